@@ -21,8 +21,8 @@ pub fn decode(bytes: &[u8]) -> Result<String, TextError> {
         [0xFF, 0xFE, ..] => utf16(bytes, u16::from_le_bytes),
         [0xFE, 0xFF, ..] => utf16(bytes, u16::from_be_bytes),
         // Without a mark, YAML's rule applies: the first character is ASCII, so its zero byte gives the order.
-        [1.., 0, ..] => utf16(bytes, u16::from_le_bytes),
-        [0, 1.., ..] => utf16(bytes, u16::from_be_bytes),
+        [1..=255, 0, ..] => utf16(bytes, u16::from_le_bytes),
+        [0, 1..=255, ..] => utf16(bytes, u16::from_be_bytes),
         _ => utf8(bytes),
     }?;
     if let Some((good, _)) = text.split_once('\0') {
