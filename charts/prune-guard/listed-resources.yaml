@@ -1,0 +1,41 @@
+# What the guard may read with rbac.mode=listed, by API group. Secrets are left out on purpose.
+core:
+  - configmaps
+  - endpoints
+  - events
+  - limitranges
+  - namespaces
+  - persistentvolumeclaims
+  - persistentvolumes
+  - pods
+  - podtemplates
+  - replicationcontrollers
+  - resourcequotas
+  - serviceaccounts
+  - services
+admissionregistration.k8s.io: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+apiextensions.k8s.io: [customresourcedefinitions]
+apiregistration.k8s.io: [apiservices]
+apps: [controllerrevisions, daemonsets, deployments, replicasets, statefulsets]
+argoproj.io: [applications, applicationsets, appprojects]
+autoscaling: [horizontalpodautoscalers]
+batch: [cronjobs, jobs]
+cert-manager.io: [certificates]
+coordination.k8s.io: [leases]
+discovery.k8s.io: [endpointslices]
+events.k8s.io: [events]
+external-secrets.io: [externalsecrets]
+fleet.cattle.io: [bundledeployments, bundles]
+flowcontrol.apiserver.k8s.io: [flowschemas, prioritylevelconfigurations]
+helm.toolkit.fluxcd.io: [helmreleases]
+kpt.dev: [resourcegroups]
+kustomize.toolkit.fluxcd.io: [kustomizations]
+networking.k8s.io: [ingressclasses, ingresses, networkpolicies]
+node.k8s.io: [runtimeclasses]
+policy: [poddisruptionbudgets]
+prune-guard.dev: [changeapprovals, pruneholds]
+rbac.authorization.k8s.io: [clusterrolebindings, clusterroles, rolebindings, roles]
+resource.k8s.io: [resourceclaims, resourceclaimtemplates]
+scheduling.k8s.io: [priorityclasses]
+snapshot.storage.k8s.io: [volumesnapshotcontents, volumesnapshots]
+storage.k8s.io: [csistoragecapacities, storageclasses]

@@ -1,0 +1,41 @@
+{{/* Every object but the policy has this name, or this and a suffix: the guard knows its own objects by it. */}}
+{{- define "prune-guard.name" -}}
+{{- $derived := ternary .Release.Name (printf "%s-prune-guard" .Release.Name) (contains "prune-guard" .Release.Name) -}}
+{{- .Values.fullnameOverride | default $derived | trunc 50 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "prune-guard.selector" -}}
+app.kubernetes.io/name: prune-guard
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "prune-guard.labels" -}}
+{{ include "prune-guard.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end -}}
+
+{{/* The metadata of a cluster-scoped object. Takes a list: the root context and a suffix. */}}
+{{- define "prune-guard.clusterMetadata" -}}
+metadata:
+  name: {{ include "prune-guard.name" (first .) }}{{ last . }}
+  labels:
+    {{- include "prune-guard.labels" (first .) | nindent 4 }}
+{{- end -}}
+
+{{/* The same for an object in the guard's namespace. */}}
+{{- define "prune-guard.metadata" -}}
+{{ include "prune-guard.clusterMetadata" . }}
+  namespace: {{ (first .).Release.Namespace | quote }}
+{{- end -}}
+
+{{/* The Secret with the serving certificate. Empty when the guard makes its own. */}}
+{{- define "prune-guard.tlsSecret" -}}
+{{- if and .Values.tls.certManager.enabled .Values.tls.secretName -}}
+{{- fail "set only one of tls.secretName and tls.certManager.enabled" -}}
+{{- else if .Values.tls.certManager.enabled -}}
+{{ include "prune-guard.name" . }}-tls
+{{- else -}}
+{{ .Values.tls.secretName }}
+{{- end -}}
+{{- end -}}

@@ -1,0 +1,80 @@
+{{- $name := include "prune-guard.name" . -}}
+apiVersion: v1
+kind: ServiceAccount
+{{ include "prune-guard.metadata" (list . "") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "prune-guard.clusterMetadata" (list . "") }}
+rules:
+  {{- if eq .Values.rbac.mode "listed" }}
+  {{- range $group, $resources := .Files.Get "listed-resources.yaml" | fromYaml }}
+  - apiGroups: [{{ ternary "" $group (eq $group "core") | quote }}]
+    resources: {{ toJson $resources }}
+    verbs: [get, list, watch]
+  {{- end }}
+  {{- else }}
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [get, list, watch]
+  {{- end }}
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [{{ $name }}]
+    verbs: [get, patch, update]
+  {{- if .Values.rbac.fluxRetry }}
+  - apiGroups: [kustomize.toolkit.fluxcd.io]
+    resources: [kustomizations]
+    verbs: [patch]
+  {{- end }}
+  {{- with .Values.rbac.extraRules }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "prune-guard.metadata" (list . "") }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [prune-guard.dev]
+    resources: [pruneholds]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  {{- /* RBAC cannot limit a create by name. */}}
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [prune-guard-ca]
+    verbs: [get, list, watch, update]
+{{- range $role, $metadata := dict "ClusterRole" "prune-guard.clusterMetadata" "Role" "prune-guard.metadata" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $role }}Binding
+{{ include $metadata (list $ "") }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $role }}
+  name: {{ $name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ $name }}
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}
+---
+{{- /* Bound to no one: bind it in a namespace to let a team approve there. */}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "prune-guard.clusterMetadata" (list . "-approver") }}
+rules:
+  - apiGroups: [prune-guard.dev]
+    resources: [changeapprovals]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [prune-guard.dev]
+    resources: [pruneholds]
+    verbs: [get, list, watch]
