@@ -1,0 +1,143 @@
+//! The questions that a decision can ask, and their answers.
+
+use std::{collections::HashMap, sync::Arc};
+
+use jiff::Timestamp;
+
+use super::{
+    Budget, CascadeGrant, Catalog, Charge, Kind, KindBuf, Ledger, Object, ObjectId, Owner, Resource, Ruling, Tool,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Query {
+    /// From an index: a few microseconds, and possibly a moment old.
+    Indexed(Lookup, Freshness),
+    /// One object, read live.
+    Object(ObjectId),
+    /// One page of a live list.
+    Page(Listing),
+    /// An owner's records, read live, from this namespace. Only a Helm release has more than one.
+    Owner(ObjectId, String),
+    /// Discovery, revalidated.
+    Catalog,
+    /// The approvals stored in a namespace, read live. It has a later deadline than the evidence that it may lift.
+    Approvals(String),
+    /// Whether the disaster-recovery marker is there, or was a moment ago.
+    Standby,
+    /// The share of the guard's recent API calls that failed, in percent.
+    ErrorPercent,
+    /// The UID of `kube-system`.
+    ClusterId,
+    /// A budget's ledger, as last seen.
+    Ledger(Budget),
+    /// A budget's ledger, once no other review in this process is judging a plan for it at this revision.
+    Turn(Budget, String),
+    /// Enters something in a ledger. A dry run gets the ruling and changes nothing.
+    Charge(Arc<Charge>),
+    /// Records an admitted root. A dry run changes nothing.
+    Admit(CascadeGrant),
+}
+
+/// What to do when an index has lost its watch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Freshness {
+    /// Use it for another 30 seconds.
+    Recent,
+    /// Wait for it to catch up.
+    Current,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Lookup {
+    /// An object of a watched kind.
+    Known(ObjectId),
+    /// Every indexed object of a kind.
+    All(KindBuf),
+    /// The objects that refer to this one.
+    Referrers(ObjectId),
+    /// The protected objects, and their ancestors, that name this UID as a parent.
+    Children(String),
+    /// The owners whose inventory lists this object.
+    Listers(ObjectId),
+    /// The owners that go by this name in marks.
+    Marked(Tool, String),
+    /// The owners that deploy to this namespace.
+    Targeting(String),
+    /// The owners with this identity, or that deploy through this Helm release.
+    Unit(ObjectId),
+    /// The owners for which a deployer impersonates this user.
+    ActingAs(String),
+    /// The Leases of the admitted roots that cover this UID.
+    Cascades(String),
+    /// The indexed objects that are terminating.
+    Terminating,
+}
+
+/// Which objects to list.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Listing {
+    pub resource: Arc<Resource>,
+    /// Every namespace, if empty.
+    pub namespace: String,
+    pub labels: String,
+    pub name: String,
+    /// Metadata only, unless set.
+    pub bodies: bool,
+    pub limit: usize,
+    pub cursor: String,
+}
+
+impl Listing {
+    pub fn new(resource: &Arc<Resource>, namespace: &str) -> Self {
+        Self {
+            resource: resource.clone(),
+            namespace: namespace.into(),
+            labels: String::new(),
+            name: String::new(),
+            bodies: false,
+            limit: 500,
+            cursor: String::new(),
+        }
+    }
+
+    /// Whole objects, in smaller pages.
+    pub fn with_bodies(self, bodies: bool) -> Self {
+        Self { bodies, limit: if bodies { self.limit.min(200) } else { self.limit }, ..self }
+    }
+
+    pub fn kind(&self) -> Kind<'_> {
+        self.resource.kind()
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Page {
+    pub items: Vec<Arc<Object>>,
+    /// Where the next page starts, or empty on the last.
+    pub cursor: String,
+    /// How many objects follow this page, where the server says.
+    pub remaining: usize,
+}
+
+#[derive(Clone, Debug)]
+pub enum Answer {
+    Objects(Vec<Arc<Object>>),
+    Owners(Vec<Arc<Owner>>),
+    Page(Page),
+    Catalog(Arc<Catalog>),
+    Flag(bool),
+    Number(u32),
+    Text(String),
+    /// A ledger, and when it was looked at.
+    Ledger(Arc<Ledger>, Timestamp),
+    /// A ruling, and the ledger after it.
+    Ruling(Ruling, Arc<Ledger>),
+}
+
+/// What could not be read or written, and why: "list pods in shop: no answer in time".
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unavailable(pub String);
+
+/// The answers gathered for one decision.
+pub type Evidence = HashMap<Query, Result<Answer, Unavailable>>;

@@ -1,0 +1,137 @@
+//! What an object is called. An identity is group, kind, namespace and name, never the API version.
+
+use std::{fmt, str::FromStr, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+/// A kind and its API group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Kind<'a> {
+    pub group: &'a str,
+    pub name: &'a str,
+}
+
+impl<'a> Kind<'a> {
+    pub const fn new(group: &'a str, name: &'a str) -> Self {
+        Self { group, name }
+    }
+
+    /// The kind of a manifest with this `apiVersion`.
+    pub fn of(api_version: &'a str, name: &'a str) -> Self {
+        Self::new(api_version.split_once('/').map_or("", |(group, _)| group), name)
+    }
+
+    pub fn id(self, namespace: &str, name: &str) -> ObjectId {
+        ObjectId([self.group, self.name, namespace, name].join("/").into())
+    }
+
+    pub fn owned(self) -> KindBuf {
+        KindBuf { group: self.group.into(), name: self.name.into() }
+    }
+}
+
+impl fmt::Display for Kind<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.group.is_empty() { f.write_str(self.name) } else { write!(f, "{}.{}", self.name, self.group) }
+    }
+}
+
+/// An owned [`Kind`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct KindBuf {
+    pub group: String,
+    pub name: String,
+}
+
+impl KindBuf {
+    pub fn kind(&self) -> Kind<'_> {
+        Kind::new(&self.group, &self.name)
+    }
+}
+
+/// `group/Kind/namespace/name` in one shared allocation, since the indexes hold one for every inventory entry.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct ObjectId(Arc<str>);
+
+/// Text that cannot be the identity of a Kubernetes object.
+#[derive(Debug, thiserror::Error, PartialEq, Eq)]
+#[error("{0:?} does not name an object")]
+pub struct NotAnIdentity(pub String);
+
+impl ObjectId {
+    /// An identity from parts that someone else wrote, such as an inventory entry.
+    pub fn checked(kind: Kind, namespace: &str, name: &str) -> Result<Self, NotAnIdentity> {
+        let dns = |text: &str| text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'.' || b == b'-');
+        // RBAC names may hold anything that is safe in a path segment.
+        let segment = !matches!(name, "" | "." | "..") && !name.contains(['/', '%']);
+        let id = kind.id(namespace, name);
+        if !kind.name.is_empty() && dns(kind.group) && dns(kind.name) && dns(namespace) && segment {
+            Ok(id)
+        } else {
+            Err(NotAnIdentity(id.as_str().chars().take(200).collect()))
+        }
+    }
+
+    fn part(&self, index: usize) -> &str {
+        self.0.splitn(4, '/').nth(index).unwrap_or_default()
+    }
+
+    pub fn kind(&self) -> Kind<'_> {
+        Kind::new(self.part(0), self.part(1))
+    }
+
+    /// Empty for a cluster-scoped object.
+    pub fn namespace(&self) -> &str {
+        self.part(2)
+    }
+
+    pub fn name(&self) -> &str {
+        self.part(3)
+    }
+
+    pub fn is(&self, kind: Kind) -> bool {
+        self.kind() == kind
+    }
+
+    /// The namespace that the object lies in, or that it is.
+    pub fn home(&self) -> &str {
+        if self.is(super::kinds::NAMESPACE) { self.name() } else { self.namespace() }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// `shop/db`, or the name alone for a cluster-scoped object.
+    pub fn path(&self) -> String {
+        match self.namespace() {
+            "" => self.name().into(),
+            namespace => format!("{namespace}/{}", self.name()),
+        }
+    }
+}
+
+/// `PersistentVolumeClaim shop/db`
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let kind = if self.is(super::kinds::HELM_RECORD) { "Helm release" } else { self.kind().name };
+        write!(f, "{kind} {}", self.path())
+    }
+}
+
+impl FromStr for ObjectId {
+    type Err = NotAnIdentity;
+
+    fn from_str(text: &str) -> Result<Self, NotAnIdentity> {
+        if text.splitn(4, '/').count() == 4 { Ok(Self(text.into())) } else { Err(NotAnIdentity(text.into())) }
+    }
+}
+
+impl TryFrom<String> for ObjectId {
+    type Error = NotAnIdentity;
+
+    fn try_from(text: String) -> Result<Self, NotAnIdentity> {
+        text.parse()
+    }
+}

@@ -1,0 +1,54 @@
+//! The kinds that the code itself knows. Kinds that are only data are in `policies/default.yaml`.
+
+use super::Kind;
+
+pub const NAMESPACE: Kind = Kind::new("", "Namespace");
+pub const CLAIM: Kind = Kind::new("", "PersistentVolumeClaim");
+pub const VOLUME: Kind = Kind::new("", "PersistentVolume");
+pub const SERVICE: Kind = Kind::new("", "Service");
+pub const SECRET: Kind = Kind::new("", "Secret");
+pub const CONFIG_MAP: Kind = Kind::new("", "ConfigMap");
+pub const SERVICE_ACCOUNT: Kind = Kind::new("", "ServiceAccount");
+pub const POD: Kind = Kind::new("", "Pod");
+pub const NODE: Kind = Kind::new("", "Node");
+pub const REPLICATION_CONTROLLER: Kind = Kind::new("", "ReplicationController");
+pub const DEPLOYMENT: Kind = Kind::new("apps", "Deployment");
+pub const STATEFUL_SET: Kind = Kind::new("apps", "StatefulSet");
+pub const DAEMON_SET: Kind = Kind::new("apps", "DaemonSet");
+pub const REPLICA_SET: Kind = Kind::new("apps", "ReplicaSet");
+pub const JOB: Kind = Kind::new("batch", "Job");
+pub const CRON_JOB: Kind = Kind::new("batch", "CronJob");
+pub const ROLLOUT: Kind = Kind::new("argoproj.io", "Rollout");
+pub const CRD: Kind = Kind::new("apiextensions.k8s.io", "CustomResourceDefinition");
+pub const LEASE: Kind = Kind::new("coordination.k8s.io", "Lease");
+pub const INGRESS: Kind = Kind::new("networking.k8s.io", "Ingress");
+pub const INGRESS_CLASS: Kind = Kind::new("networking.k8s.io", "IngressClass");
+pub const STORAGE_CLASS: Kind = Kind::new("storage.k8s.io", "StorageClass");
+pub const PRIORITY_CLASS: Kind = Kind::new("scheduling.k8s.io", "PriorityClass");
+pub const RUNTIME_CLASS: Kind = Kind::new("node.k8s.io", "RuntimeClass");
+pub const ROLE: Kind = Kind::new("rbac.authorization.k8s.io", "Role");
+pub const CLUSTER_ROLE: Kind = Kind::new("rbac.authorization.k8s.io", "ClusterRole");
+pub const ROLE_BINDING: Kind = Kind::new("rbac.authorization.k8s.io", "RoleBinding");
+pub const CLUSTER_ROLE_BINDING: Kind = Kind::new("rbac.authorization.k8s.io", "ClusterRoleBinding");
+pub const WEBHOOK_CONFIGURATION: Kind = Kind::new("admissionregistration.k8s.io", "ValidatingWebhookConfiguration");
+pub const FLOW_SCHEMA: Kind = Kind::new("flowcontrol.apiserver.k8s.io", "FlowSchema");
+pub const PRIORITY_LEVEL: Kind = Kind::new("flowcontrol.apiserver.k8s.io", "PriorityLevelConfiguration");
+pub const GATEWAY: Kind = Kind::new("gateway.networking.k8s.io", "Gateway");
+pub const GATEWAY_CLASS: Kind = Kind::new("gateway.networking.k8s.io", "GatewayClass");
+pub const SNAPSHOT: Kind = Kind::new("snapshot.storage.k8s.io", "VolumeSnapshot");
+pub const SNAPSHOT_CONTENT: Kind = Kind::new("snapshot.storage.k8s.io", "VolumeSnapshotContent");
+pub const VIRTUAL_MACHINE: Kind = Kind::new("kubevirt.io", "VirtualMachine");
+pub const CERTIFICATE: Kind = Kind::new("cert-manager.io", "Certificate");
+pub const EXTERNAL_SECRET: Kind = Kind::new("external-secrets.io", "ExternalSecret");
+pub const APPLICATION: Kind = Kind::new("argoproj.io", "Application");
+pub const APPLICATION_SET: Kind = Kind::new("argoproj.io", "ApplicationSet");
+pub const KUSTOMIZATION: Kind = Kind::new("kustomize.toolkit.fluxcd.io", "Kustomization");
+pub const HELM_RELEASE: Kind = Kind::new("helm.toolkit.fluxcd.io", "HelmRelease");
+pub const BUNDLE: Kind = Kind::new("fleet.cattle.io", "Bundle");
+pub const BUNDLE_DEPLOYMENT: Kind = Kind::new("fleet.cattle.io", "BundleDeployment");
+pub const RESOURCE_GROUP: Kind = Kind::new("kpt.dev", "ResourceGroup");
+pub const APPROVAL: Kind = Kind::new("prune-guard.dev", "ChangeApproval");
+pub const HOLD: Kind = Kind::new("prune-guard.dev", "PruneHold");
+
+/// A Helm release is spread over several Secrets, so it is named by a kind that no API server has.
+pub const HELM_RECORD: Kind = Kind::new("helm.sh", "Release");

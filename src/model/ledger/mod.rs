@@ -1,0 +1,194 @@
+//! A budget's ledger: what it has spent, what is held, and what has been granted.
+//!
+//! It is stored as JSON in one Lease and changed only by compare-and-swap, so what holds for [`Ledger::enter`]
+//! holds across replicas and restarts.
+
+mod enter;
+mod tally;
+
+use std::fmt;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    enter::{Charge, Durability, Entry, Ruling, Story},
+    tally::{Candidate, Candidates, Measure, Tally},
+};
+use super::{Approved, Finding, Object, ObjectId, UidSet, digest::object_name};
+
+/// The annotation of a Lease that holds a [`Ledger`].
+pub const LEDGER_KEY: &str = "prune-guard.dev/ledger";
+const FORMAT: u32 = 1;
+
+/// Who pays for a delete.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Budget {
+    Owner(ObjectId),
+    Caller(String),
+}
+
+impl Budget {
+    fn label(&self) -> String {
+        match self {
+            Self::Owner(id) => format!("{}-{}", id.kind().name, id.name()),
+            Self::Caller(name) => format!("caller-{}", name.trim_start_matches("system:serviceaccount:")),
+        }
+    }
+
+    fn key(&self) -> String {
+        match self {
+            Self::Owner(id) => format!("owner:{}", id.as_str()),
+            Self::Caller(name) => format!("caller:{name}"),
+        }
+    }
+
+    pub fn lease_name(&self) -> String {
+        object_name(&format!("budget-{}", self.label()), &self.key())
+    }
+
+    /// The name of a hold of this budget that is unique to `occasion`.
+    pub fn hold_name(&self, occasion: &str) -> String {
+        object_name(&self.label(), &format!("{} {occasion}", self.key()))
+    }
+}
+
+impl fmt::Display for Budget {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Owner(id) => id.fmt(f),
+            Self::Caller(name) => f.write_str(name),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Ledger {
+    format: u32,
+    pub budget: Option<Budget>,
+    /// Oldest first.
+    spent: Vec<Spent>,
+    /// The largest inventory seen in the window, so that the share does not shrink with it.
+    baseline: u32,
+    pub survey: Option<Survey>,
+    pub latch: Option<Latch>,
+    grants: Vec<Grant>,
+    /// Refused objects that the deployer will not try again.
+    pub left_behind: Option<LeftBehind>,
+    /// Why the stored record could not be read. Such a ledger counts as latched.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub damaged: Option<String>,
+}
+
+/// One delete, with the digest of its UID, or several that were folded together.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Spent(Timestamp, Tally, Option<u64>);
+
+/// The deletes of one round that were refused so that they can be judged together.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Survey {
+    pub revision: String,
+    pub candidates: Candidates,
+    pub last_noted: Timestamp,
+    /// Whether any delete was refused only for the survey's sake.
+    pub blocking: bool,
+    /// The deployer has reported the end of the round.
+    pub complete: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Latch {
+    /// The name of the PruneHold that shows it.
+    pub hold: String,
+    pub revision: String,
+    pub finding: Finding,
+    /// It is a member of the plan that fails, not its size, so new evidence can lift it.
+    pub for_member: bool,
+    pub since: Timestamp,
+    pub last_attempt: Timestamp,
+    /// When the evidence for the last judgement of the plan began to be read.
+    pub judged: Timestamp,
+    pub candidates: Candidates,
+    pub story: Story,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LeftBehind {
+    pub revision: String,
+    pub since: Timestamp,
+    pub candidates: Candidates,
+}
+
+/// A plan that passed or a hold that was released: its deletes need no further judgement or write.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Grant {
+    revision: String,
+    uids: UidSet,
+    /// For a set too large to list: it covers every object made until this time.
+    made_until: Option<Timestamp>,
+    expires: Timestamp,
+    pub approval: Option<Approved>,
+}
+
+impl Ledger {
+    /// Reads a stored ledger. What cannot be read gives a ledger that is latched and says why.
+    pub fn parse(text: &str) -> Self {
+        let damaged = |why| Self { damaged: Some(why), ..Self::default() };
+        match serde_json::from_str::<Self>(text) {
+            Ok(ledger) if ledger.format == FORMAT => ledger,
+            Ok(ledger) => damaged(format!("its format is {}, not {FORMAT}", ledger.format)),
+            Err(error) => damaged(format!("it is not a ledger from column {} on", error.column())),
+        }
+    }
+
+    pub fn spent(&self, window: SignedDuration, now: Timestamp) -> Tally {
+        self.spent.iter().filter(|spent| now.duration_since(spent.0) < window).map(|spent| spent.1).sum()
+    }
+
+    pub fn grant(&self, revision: &str, object: &Object, now: Timestamp) -> Option<&Grant> {
+        self.grants(revision, now).find(|grant| {
+            grant.uids.contains(&object.uid) || grant.made_until.is_some_and(|until| object.created <= until)
+        })
+    }
+
+    /// The grants in force for a revision, newest first.
+    pub fn grants(&self, revision: &str, now: Timestamp) -> impl Iterator<Item = &Grant> {
+        self.grants.iter().rev().filter(move |grant| grant.revision == revision && now < grant.expires)
+    }
+
+    pub fn latch_for(&self, revision: &str) -> Option<&Latch> {
+        self.latch.as_ref().filter(|latch| latch.revision == revision)
+    }
+
+    /// Whether it holds nothing that matters any more, so that its Lease can go.
+    pub fn idle(&self, window: SignedDuration, now: Timestamp) -> bool {
+        let mut rest = self.clone();
+        rest.expire(window, now);
+        rest.spent.is_empty()
+            && rest.grants.is_empty()
+            && rest.survey.is_none()
+            && rest.latch.is_none()
+            && rest.left_behind.is_none()
+            && rest.damaged.is_none()
+    }
+
+    fn expire(&mut self, window: SignedDuration, now: Timestamp) {
+        /// Longer than any sensible `retryInterval`, so that waiting does not earn a new allowance.
+        const SURVEY_LIFE: SignedDuration = SignedDuration::from_hours(24);
+        self.spent.retain(|spent| now.duration_since(spent.0) < window);
+        if self.spent.is_empty() {
+            self.baseline = 0;
+        }
+        self.grants.retain(|grant| now < grant.expires);
+        self.survey.take_if(|survey| {
+            now.duration_since(survey.last_noted) > if survey.blocking { SURVEY_LIFE } else { window }
+        });
+        // With no revision to wait for, a hold ends when the attempts do.
+        self.latch.take_if(|latch| latch.story.lapses && now.duration_since(latch.last_attempt) > window);
+    }
+}

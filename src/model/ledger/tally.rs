@@ -1,0 +1,147 @@
+//! Counting: what one delete weighs, and sets of deletes that stay small however many they hold.
+
+use std::ops::Add;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{ObjectId, Reason, UidSet, policy::Limits};
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Tally {
+    #[serde(skip_serializing_if = "is_zero")]
+    pub objects: u32,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub cluster_scoped: u32,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub external: u32,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub cascades: u32,
+}
+
+impl Tally {
+    fn zip(self, other: Self, with: fn(u32, u32) -> u32) -> Self {
+        Self {
+            objects: with(self.objects, other.objects),
+            cluster_scoped: with(self.cluster_scoped, other.cluster_scoped),
+            external: with(self.external, other.external),
+            cascades: with(self.cascades, other.cascades),
+        }
+    }
+
+    pub fn less(self, other: Self) -> Self {
+        self.zip(other, u32::saturating_sub)
+    }
+
+    /// The first limit that this is over, in words. `inventory` is zero where the share does not apply.
+    pub fn excess(self, limits: &Limits, measure: Measure, inventory: u32) -> Option<String> {
+        let absolute = [
+            (self.objects, limits.objects, "objects", "maxObjects"),
+            (self.cluster_scoped, limits.cluster_scoped, "cluster-scoped objects", "maxClusterScoped"),
+            (self.external, limits.external, "external assets", "maxExternalAssets"),
+            (self.cascades, limits.cascades, "owners with their contents", "maxCascades"),
+        ];
+        let over = absolute.into_iter().find(|(count, most, ..)| count > most).filter(|_| measure != Measure::Share);
+        if let Some((count, most, what, key)) = over {
+            return Some(format!("{count} {what}, and {key} is {most}"));
+        }
+        let too_much = u64::from(self.objects) * 100 > u64::from(inventory) * u64::from(limits.percent);
+        let applies = measure != Measure::Absolute && inventory > 0 && limits.percent < 100;
+        (applies && self.objects > limits.percent_above && too_much)
+            .then(|| format!("{} of its {inventory} objects, and maxPercent is {}", self.objects, limits.percent))
+    }
+}
+
+impl Add for Tally {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        self.zip(other, u32::saturating_add)
+    }
+}
+
+impl std::iter::Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
+        tallies.fold(Self::default(), Add::add)
+    }
+}
+
+/// Which limits apply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Measure {
+    All,
+    /// Not the share: an uninstall or a cascade is meant to remove everything.
+    Absolute,
+    /// The share alone, for an ApplicationSet.
+    Share,
+}
+
+/// One object that is to be deleted.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Candidate {
+    pub object: ObjectId,
+    pub uid: String,
+    /// Why it would be refused on its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finding: Option<Reason>,
+}
+
+/// A ledger must fit in the 256 KiB of an object's annotations with two of these sets and its grants.
+pub const MAX_UIDS: usize = 5500;
+const MAX_NAMED_BYTES: usize = 26 * 1024;
+/// Kept free for candidates with findings, which a person most needs to see.
+const RESERVED_BYTES: usize = 4 * 1024;
+
+/// A set of deletes: a count, the UIDs of the first thousands, and the names of the first hundreds.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Candidates {
+    pub named: Vec<Candidate>,
+    pub uids: UidSet,
+    /// There were more than `uids` holds.
+    pub overflowed: bool,
+    pub tally: Tally,
+}
+
+impl Candidates {
+    /// Returns whether the set changed.
+    pub fn add(&mut self, candidate: &Candidate, weight: Tally) -> bool {
+        if self.uids.contains(&candidate.uid) {
+            let named = self.named.iter_mut().find(|named| named.uid == candidate.uid);
+            return named
+                .is_some_and(|named| std::mem::replace(&mut named.finding, candidate.finding) != candidate.finding);
+        }
+        if self.uids.len() >= MAX_UIDS {
+            return !std::mem::replace(&mut self.overflowed, true);
+        }
+        self.uids.insert(&candidate.uid);
+        self.tally = self.tally + weight;
+        let size = |candidate: &Candidate| candidate.object.as_str().len() + candidate.uid.len() + 24;
+        let room = MAX_NAMED_BYTES + if candidate.finding.is_some() { RESERVED_BYTES } else { 0 };
+        if self.named.iter().chain([candidate]).map(size).sum::<usize>() <= room {
+            self.named.push(candidate.clone());
+        }
+        true
+    }
+
+    /// How many there are, or a lower bound if the set overflowed.
+    pub fn count(&self) -> usize {
+        self.uids.len().max(self.tally.objects as usize)
+    }
+}
+
+impl FromIterator<(Candidate, Tally)> for Candidates {
+    fn from_iter<I: IntoIterator<Item = (Candidate, Tally)>>(distinct: I) -> Self {
+        let mut all: Vec<_> = distinct.into_iter().collect();
+        all.sort_by_key(|(candidate, _)| candidate.finding.is_none());
+        let mut set = Self::default();
+        for (candidate, weight) in &all {
+            set.add(candidate, *weight);
+        }
+        set.tally = all.iter().map(|(_, weight)| *weight).sum();
+        set
+    }
+}

@@ -1,0 +1,36 @@
+//! The words of the domain as types. Nothing here does I/O or reads a clock.
+
+mod approval;
+mod cascade;
+mod catalog;
+pub mod digest;
+mod evidence;
+mod identity;
+pub mod json;
+pub mod kinds;
+pub mod ledger;
+mod object;
+mod owner;
+pub mod policy;
+mod request;
+pub mod shell;
+pub mod text;
+mod verdict;
+
+pub use self::{
+    approval::{Action, Approval, CLOCK_SLACK, Takeover, Target},
+    cascade::{CASCADE_KEY, CASCADE_LABEL, CascadeGrant},
+    catalog::{Catalog, KindError, Resource},
+    digest::UidSet,
+    evidence::{Answer, Evidence, Freshness, Listing, Lookup, Page, Query, Unavailable},
+    identity::{Kind, KindBuf, NotAnIdentity, ObjectId},
+    ledger::{Budget, Charge, Ledger, Ruling},
+    object::{Facts, Manager, Object, Pairs, Parent, Reference, Usage},
+    owner::{Activity, Mark, Member, MemberState, Owner, Proof, Tool},
+    policy::Policy,
+    request::{
+        API_VERSION, CONTROLLER_MANAGER, Caller, Change, GARBAGE_COLLECTOR, Installation, NAMESPACE_CONTROLLER,
+        Operation, POLICY_CONFIG_MAP, POLICY_KEY, Request, account,
+    },
+    verdict::{Approved, Casualty, Finding, Reason, Remedy, TakenField, Verdict},
+};

@@ -1,0 +1,208 @@
+//! The policy: what is protected, who the deployers are, the limits, and the exceptions.
+//!
+//! The doc comments on these types are the descriptions in `policies/policy.schema.json`.
+
+mod limits;
+mod overrides;
+mod read;
+mod tables;
+mod values;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+pub use self::{
+    limits::{BlastRadius, Limits},
+    overrides::{Override, OverrideMode, Subject},
+    read::{MAX_POLICY_BYTES, PolicyError, nearest},
+    tables::{DeployerAccount, ExternalAsset, GuardedFinalizer, Injected, KeptWhen, KindMatch, Lock, ScratchClaim},
+    values::{Deadline, Glob, KindName, Percent, Period, any_matches, optional_matches, same_kind},
+};
+use super::{Caller, Facts, Kind, Object, ObjectId, kinds};
+
+/// The policy of prune-guard. What it omits keeps the built-in default, and its lists go before the built-in ones.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Policy {
+    #[serde(deserialize_with = "read::api_version")]
+    #[schemars(extend("const" = super::API_VERSION))]
+    api_version: String,
+    #[serde(deserialize_with = "read::document_kind")]
+    kind: String,
+    pub mode: Mode,
+    /// The UID of `kube-system`. If it is set and differs from this cluster's, deletes are refused.
+    pub cluster: Option<String>,
+    /// Kinds whose deletes need evidence, and are refused while the guard is down. The first match decides.
+    pub protected: Vec<Protected>,
+    /// Kinds checked for locks, sharing and blast radius only. Every kind in an inventory is added.
+    pub ordinary: Vec<KindMatch>,
+    /// Objects with consumers that the cluster does not show.
+    pub shared: Vec<Shared>,
+    /// Exceptions. The first that matches a finding decides.
+    pub overrides: Vec<Override>,
+    pub blast_radius: BlastRadius,
+    pub approvals: Approvals,
+    /// The callers that prune for a deployer.
+    pub deployers: Vec<DeployerAccount>,
+    /// Labels that may hold the name of an Argo CD Application.
+    pub instance_labels: Vec<String>,
+    /// Namespaces that are locked because Kubernetes needs them.
+    pub system_namespaces: Vec<Glob>,
+    /// Namespaces that are locked because a deployer runs in them.
+    pub deployer_namespaces: Vec<Glob>,
+    /// Labels that lock an object.
+    pub locks: Vec<Lock>,
+    /// Objects that do not keep a Namespace from being empty.
+    pub injected: Vec<Injected>,
+    /// API groups that store nothing, so that a broken one blocks no delete.
+    pub stateless_groups: Vec<Glob>,
+    /// Claims that their operator deletes in routine work.
+    pub scratch_claims: Vec<ScratchClaim>,
+    /// Objects that stand for something outside the cluster.
+    pub external_assets: Vec<ExternalAsset>,
+    /// Finalizers that guard data or an external asset.
+    pub finalizers: Vec<GuardedFinalizer>,
+    /// Fields that a forced apply may not take from another manager. A path covers all that is below it.
+    pub high_risk_fields: Vec<Glob>,
+    pub standby: Standby,
+    /// FlowSchemas that may point at an exempt priority level.
+    pub exempt_flow_schemas: Vec<Glob>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+pub enum Mode {
+    /// Refuse.
+    #[default]
+    Enforce,
+    /// Allow, with a warning and an Event. Nothing fails closed.
+    Warn,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Protected {
+    /// Any group, if left out.
+    pub group: Option<Glob>,
+    pub kind: KindName,
+    #[serde(default)]
+    pub delete: Protection,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+pub enum Protection {
+    /// Every delete needs an approval.
+    #[default]
+    WithApproval,
+    /// A delete passes if the evidence shows that nothing is lost.
+    WhenSafe,
+    /// Deletes are not checked at all.
+    Unguarded,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Shared {
+    pub group: Option<Glob>,
+    pub kind: KindName,
+    pub namespace: Option<Glob>,
+    pub name: Glob,
+    /// Whom to ask.
+    pub team: Option<String>,
+    /// Who depends on it. With none, the record has no effect.
+    #[serde(default)]
+    pub consumers: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Approvals {
+    /// How far ahead an approval may expire.
+    pub max_duration: Period,
+    /// Whether the approver must be someone other than the caller.
+    pub second_person: bool,
+}
+
+/// How the standby cluster of a disaster-recovery pair is recognised.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Standby {
+    pub marker: Marker,
+    /// How long the cluster still counts as standby after the marker goes.
+    pub grace: Period,
+    /// Names of objects that controllers may change on a standby.
+    pub except: Vec<Glob>,
+}
+
+/// A ConfigMap that exists only on a standby.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Marker {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Marker {
+    pub fn id(&self) -> ObjectId {
+        kinds::CONFIG_MAP.id(&self.namespace, &self.name)
+    }
+}
+
+/// The labels by which cert-manager and External Secrets mark the Secrets that they write, with the maker's kind.
+pub const GENERATED_SECRET_LABELS: [(&str, Kind); 2] = [
+    ("controller.cert-manager.io/fao", kinds::CERTIFICATE),
+    ("reconcile.external-secrets.io/managed", kinds::EXTERNAL_SECRET),
+];
+
+impl Policy {
+    /// What `protected` says of a whole kind.
+    pub fn kind_protection(&self, kind: Kind) -> Option<Protection> {
+        self.protected.iter().find(|entry| entry.kind.matches(&entry.group, kind)).map(|entry| entry.delete)
+    }
+
+    /// How this object is protected. `None` means that it is ordinary.
+    pub fn protection(&self, object: &Object) -> Option<Protection> {
+        let of_interest = match object.id.kind() {
+            kinds::SERVICE => matches!(object.facts(), Some(Facts::LoadBalancer { .. })),
+            kinds::SECRET => GENERATED_SECRET_LABELS.iter().any(|(label, _)| object.labels.get(label).is_some()),
+            _ => true,
+        };
+        match self.kind_protection(object.id.kind()) {
+            Some(Protection::WhenSafe) if !of_interest => None,
+            None => self.external_asset(object).map(|_| Protection::WhenSafe),
+            listed => listed,
+        }
+    }
+
+    pub fn protects(&self, object: &Object) -> bool {
+        self.protection(object).is_some_and(|protection| protection != Protection::Unguarded)
+    }
+
+    pub fn external_asset(&self, object: &Object) -> Option<&ExternalAsset> {
+        self.external_assets.iter().find(|asset| asset.matches(object))
+    }
+
+    pub fn deployer(&self, caller: &Caller) -> Option<&DeployerAccount> {
+        self.deployers.iter().find(|account| account.matches(caller))
+    }
+
+    pub fn person(&self, caller: &Caller) -> bool {
+        !caller.system() && self.deployer(caller).is_none()
+    }
+
+    /// The label that locks the object, and its value.
+    pub fn lock<'a>(&'a self, object: &'a Object) -> Option<(&'a str, &'a str)> {
+        self.locks.iter().find_map(|lock| {
+            let value = object.labels.get(&lock.label)?;
+            any_matches(&lock.values, value).then_some((lock.label.as_str(), value))
+        })
+    }
+
+    pub fn shared(&self, id: &ObjectId) -> Option<&Shared> {
+        let names = |record: &&Shared| {
+            record.kind.matches(&record.group, id.kind())
+                && optional_matches(&record.namespace, id.namespace())
+                && record.name.matches(id.name())
+        };
+        self.shared.iter().find(names).filter(|record| !record.consumers.is_empty())
+    }
+}
