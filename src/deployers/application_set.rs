@@ -1,0 +1,44 @@
+//! Argo CD ApplicationSets. Their members are Applications, which the garbage collector deletes with the set.
+
+use serde_json::Value;
+
+use super::{Deployer, Records, member};
+use crate::model::{Catalog, Mark, Object, Owner, Policy, Proof, Tool, json::Fields, kinds};
+
+pub struct ApplicationSet;
+
+impl Deployer for ApplicationSet {
+    fn tool(&self) -> Tool {
+        Tool::ApplicationSet
+    }
+
+    fn records(&self) -> &'static [Records] {
+        &[Records(kinds::APPLICATION_SET, "")]
+    }
+
+    fn managers(&self) -> &'static [&'static str] {
+        &["argocd-applicationset-controller"]
+    }
+
+    fn read(&self, record: &Object, json: &Value, _: &Catalog) -> Option<Owner> {
+        let mut owner = Owner::new(Tool::ApplicationSet, record, record.id.path());
+        owner.list(json.items("status.resources").iter().map(member));
+        // What its generators read has no revision that the set records.
+        owner.revision = format!("generation {}", json.at("metadata.generation"));
+        let current = json.condition("ResourcesUpToDate");
+        owner.settled =
+            (current["status"] == "True").then(|| format!("{} {}", owner.revision, current.text("lastTransitionTime")));
+        Some(owner)
+    }
+
+    fn mark(&self, object: &Object, _: &Policy) -> Option<Mark> {
+        let set = object.parents.iter().find(|parent| parent.id.is(kinds::APPLICATION_SET))?;
+        Some(Mark::new(Tool::ApplicationSet, set.id.path(), set.id.clone(), Proof::Exact))
+    }
+
+    fn next_step(&self, _: &Owner) -> String {
+        "To back out, make the generator yield the Applications again. After a release the controller goes on at its \
+         next retry."
+            .into()
+    }
+}

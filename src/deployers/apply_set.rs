@@ -1,0 +1,34 @@
+//! kubectl ApplySets. The parent lists kinds and no objects, so only marks tell the members.
+
+use serde_json::Value;
+
+use super::{Deployer, Records};
+use crate::model::{Catalog, Mark, Object, Owner, Policy, Proof, Tool, kinds};
+
+const ID: &str = "applyset.kubernetes.io/id";
+
+pub struct ApplySet;
+
+impl Deployer for ApplySet {
+    fn tool(&self) -> Tool {
+        Tool::ApplySet
+    }
+
+    fn records(&self) -> &'static [Records] {
+        &[Records(kinds::SECRET, ID), Records(kinds::CONFIG_MAP, ID)]
+    }
+
+    fn managers(&self) -> &'static [&'static str] {
+        &["kubectl-applyset"]
+    }
+
+    fn read(&self, record: &Object, _: &Value, _: &Catalog) -> Option<Owner> {
+        Some(Owner::new(Tool::ApplySet, record, record.labels.get(ID)?))
+    }
+
+    fn mark(&self, object: &Object, _: &Policy) -> Option<Mark> {
+        let id = object.labels.get("applyset.kubernetes.io/part-of")?;
+        let proof = if id.starts_with("applyset-") && id.ends_with("-v1") { Proof::Plain } else { Proof::Garbled };
+        Some(Mark::new(Tool::ApplySet, id, kinds::SECRET.id("", id), proof))
+    }
+}

@@ -1,0 +1,58 @@
+//! Flux HelmReleases. Their plans come from the Helm release behind them.
+
+use serde_json::Value;
+
+use super::{Deployer, Path, Records, flux, helm::Helm};
+use crate::model::{Catalog, Mark, Object, ObjectId, Owner, Policy, Tool, json::Fields, kinds, shell};
+
+pub struct FluxHelm;
+
+impl Deployer for FluxHelm {
+    fn tool(&self) -> Tool {
+        Tool::HelmController
+    }
+
+    fn records(&self) -> &'static [Records] {
+        &[Records(kinds::HELM_RELEASE, "")]
+    }
+
+    fn managers(&self) -> &'static [&'static str] {
+        &["helm-controller"]
+    }
+
+    fn read(&self, record: &Object, json: &Value, _: &Catalog) -> Option<Owner> {
+        let mut owner = flux::read_common(Tool::HelmController, record, json);
+        let (target, name) = (json.text("spec.targetNamespace"), record.id.name());
+        // Until the first install is on record, the release has the name that Flux would give it.
+        let (namespace, name) = match (json.items("status.history").first(), json.text("spec.releaseName")) {
+            (Some(last), _) => (last.text("namespace"), last.text("name").into()),
+            (None, "") if !target.is_empty() => (target, format!("{target}-{name}")),
+            (None, "") => (record.id.namespace(), name.into()),
+            (None, given) => (if target.is_empty() { record.id.namespace() } else { target }, given.into()),
+        };
+        // A release in another cluster must not be confused with one of the same name here.
+        owner.release = ObjectId::checked(kinds::HELM_RECORD, namespace, &name).ok().filter(|_| !owner.remote);
+        Some(owner)
+    }
+
+    fn mark(&self, object: &Object, _: &Policy) -> Option<Mark> {
+        let labels = ["helm.toolkit.fluxcd.io/namespace", "helm.toolkit.fluxcd.io/name"];
+        flux::label_mark(Tool::HelmController, kinds::HELM_RELEASE, labels, object)
+    }
+
+    fn spares(&self, object: &Object, path: Path) -> bool {
+        // Its inventory lists the chart's `crds/` too, which carry no release annotations and which Helm never deletes.
+        Helm.spares(object, path)
+            || (object.id.is(kinds::CRD) && !object.marks.iter().any(|mark| mark.tool == Tool::Helm))
+    }
+
+    fn next_step(&self, owner: &Owner) -> String {
+        let retry =
+            shell::line(["flux", "reconcile", "helmrelease", owner.id.name(), "-n", owner.id.namespace(), "--reset"]);
+        format!("To back out, revert the change. After a release: {retry}")
+    }
+
+    fn suspend_command(&self, owner: &Owner) -> Option<String> {
+        Some(flux::suspend("helmreleases", owner))
+    }
+}

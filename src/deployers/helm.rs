@@ -1,0 +1,129 @@
+//! Helm 3 and 4. A release is one Secret per version, and [`merge`] makes one owner of them.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use super::helm_record::{MAX_RECORD_BYTES, manifest_members};
+use super::{Deployer, Records, helm_record::decode};
+use crate::model::{
+    Activity, Catalog, Mark, Member, MemberState, Object, ObjectId, Owner, Policy, Proof, Tool, digest::sha256,
+    json::Fields, kinds, shell,
+};
+
+/// The versions that still say something about the cluster.
+pub const CURRENT_VERSIONS: &str = "owner=helm,status notin (superseded,uninstalled)";
+pub const SECRET_TYPE: &str = "helm.sh/release.v1";
+const NAME: &str = "meta.helm.sh/release-name";
+const NAMESPACE: &str = "meta.helm.sh/release-namespace";
+const POLICY: &str = "helm.sh/resource-policy";
+const HOOK: &str = "helm.sh/hook";
+
+pub struct Helm;
+
+impl Deployer for Helm {
+    fn tool(&self) -> Tool {
+        Tool::Helm
+    }
+
+    fn records(&self) -> &'static [Records] {
+        &[Records(kinds::SECRET, CURRENT_VERSIONS)]
+    }
+
+    fn annotations(&self) -> &'static [&'static str] {
+        &[NAME, NAMESPACE, POLICY, HOOK]
+    }
+
+    fn managers(&self) -> &'static [&'static str] {
+        &["helm"]
+    }
+
+    /// Reads one version. Its members are all `Wanted`, whatever its activity.
+    fn read(&self, record: &Object, json: &Value, catalog: &Catalog) -> Option<Owner> {
+        let name = release_name(record).filter(|_| json["type"] == SECRET_TYPE)?;
+        let status = record.labels.get("status").filter(|status| !matches!(*status, "superseded" | "uninstalled"))?;
+        let decoded = decode(json.text("data.release"));
+        // Flux can store a release outside the namespace that it deploys to.
+        let namespace = decoded.as_ref().ok().map(|release| release.namespace.as_str()).filter(|n| !n.is_empty());
+        let id = ObjectId::checked(kinds::HELM_RECORD, namespace.unwrap_or(record.id.namespace()), name)
+            .unwrap_or_else(|_| kinds::HELM_RECORD.id(record.id.namespace(), name));
+        let mut owner = Owner::new(Tool::Helm, record, id.path());
+        owner.generation = record.labels.get("version").and_then(|version| version.parse().ok()).unwrap_or_default();
+        owner.target_namespace = id.namespace().into();
+        match decoded {
+            Ok(release) => {
+                owner.revision = sha256(&release.manifest);
+                owner.list(manifest_members(&release.manifest, id.namespace(), catalog));
+            }
+            Err(why) => owner.broken = Some(why),
+        }
+        match status {
+            "deployed" => owner.settled = Some(format!("{} {}", record.uid, owner.generation)),
+            "pending-upgrade" | "pending-rollback" => owner.activity = Activity::Pruning,
+            "uninstalling" => {
+                owner.activity = Activity::Uninstalling;
+                owner.revision = format!("uninstall of version {}", owner.generation);
+            }
+            _ => {}
+        }
+        Some(Owner { id, ..owner })
+    }
+
+    fn mark(&self, object: &Object, _: &Policy) -> Option<Mark> {
+        let name = object.annotations.get(NAME)?;
+        Some(match ObjectId::checked(kinds::HELM_RECORD, object.annotations.get(NAMESPACE).unwrap_or_default(), name) {
+            Ok(owner) if !owner.namespace().is_empty() => Mark::new(Tool::Helm, owner.path(), owner, Proof::Plain),
+            _ => Mark::new(Tool::Helm, name, kinds::HELM_RECORD.id("", "unknown"), Proof::Garbled),
+        })
+    }
+
+    fn keep_mark(&self, object: &Object) -> Option<&'static str> {
+        (object.annotations.get(POLICY) == Some("keep")).then_some("helm.sh/resource-policy: keep")
+    }
+
+    fn is_hook(&self, object: &Object) -> bool {
+        object.annotations.get(HOOK).is_some_and(|hook| hook != "crd-install")
+    }
+
+    fn next_step(&self, owner: &Owner) -> String {
+        let (name, namespace) = (owner.id.name(), owner.id.namespace());
+        if owner.activity != Activity::Uninstalling {
+            return "Nothing has changed. After a release, run the same helm command again.".into();
+        }
+        format!(
+            "To finish the uninstall, release the hold and run `{}`. To undo it, run `{}`.",
+            shell::line(["helm", "uninstall", name, "-n", namespace]),
+            shell::line(["helm", "rollback", name, &owner.generation.to_string(), "-n", namespace]),
+        )
+    }
+}
+
+/// The release of which this Secret holds a version.
+pub fn release_name(object: &Object) -> Option<&str> {
+    let history = object.id.is(kinds::SECRET)
+        && object.id.name().starts_with("sh.helm.release.v1.")
+        && object.labels.get("owner") == Some("helm");
+    object.labels.get("name").filter(|_| history)
+}
+
+/// The release as a whole: its newest version, and what that adds to and drops from the deployed one.
+pub fn merge(versions: &[Arc<Owner>]) -> Option<Arc<Owner>> {
+    let newest = versions.iter().max_by_key(|version| version.generation)?;
+    let earlier = || versions.iter().filter(|version| version.generation < newest.generation);
+    let deployed = earlier().filter(|version| version.settled.is_some()).max_by_key(|version| version.generation);
+    let Some(base) = deployed.or_else(|| earlier().max_by_key(|version| version.generation)) else {
+        return Some(newest.clone());
+    };
+    // Once the new version is deployed, the old one only waits to be marked as superseded.
+    if newest.settled.is_some() || newest.activity == Activity::Uninstalling {
+        return Some(newest.clone());
+    }
+    let pending = newest.activity == Activity::Pruning;
+    let state = |in_other: bool, changed| if pending && !in_other { changed } else { MemberState::Wanted };
+    let new = newest.members.iter().map(|m| (m, state(base.member(&m.id).is_some(), MemberState::Arriving)));
+    let old = base.members.iter().map(|m| (m, state(newest.member(&m.id).is_some(), MemberState::Leaving)));
+    let mut release = Owner::clone(newest);
+    release.list::<String>(new.chain(old).map(|(member, state)| Ok(Member { id: member.id.clone(), state })));
+    release.broken = release.broken.or_else(|| base.broken.clone());
+    Some(Arc::new(release))
+}

@@ -1,0 +1,117 @@
+//! What each deployer writes, read into [`Owner`]s and [`Mark`]s. One file per deployer, and no I/O.
+
+mod application_set;
+mod apply_set;
+mod argo;
+mod fleet;
+mod flux;
+mod flux_helm;
+pub mod helm;
+mod helm_record;
+mod kapp;
+mod kpt;
+
+use serde_json::Value;
+
+pub use self::{
+    argo::SETTINGS_NAME as ARGO_SETTINGS,
+    flux::{RETRY_ANNOTATION as FLUX_RETRY_ANNOTATION, definition as flux_definition, retries as flux_retries},
+    flux::{inventory_id, parse_inventory_id},
+};
+use crate::model::{Catalog, Kind, Mark, Member, NotAnIdentity, Object, ObjectId, Owner, Policy, Tool, json::Fields};
+
+/// Every deployer. Where marks of several are equally good, the first names the owner.
+pub const ALL: &[&dyn Deployer] = &[
+    &application_set::ApplicationSet,
+    &argo::Argo,
+    &flux::Flux,
+    &helm::Helm,
+    &flux_helm::FluxHelm,
+    &fleet::Fleet,
+    &apply_set::ApplySet,
+    &kpt::Kpt,
+    &kapp::Kapp,
+];
+
+pub trait Deployer: Sync {
+    fn tool(&self) -> Tool;
+
+    /// The objects that are its records.
+    fn records(&self) -> &'static [Records];
+
+    /// Reads an object of one of those kinds. `None` means that it is no record after all.
+    fn read(&self, record: &Object, json: &Value, catalog: &Catalog) -> Option<Owner>;
+
+    fn mark(&self, object: &Object, policy: &Policy) -> Option<Mark>;
+
+    /// The annotations that it reads. A projection drops all others.
+    fn annotations(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The names under which it appears in `managedFields`.
+    fn managers(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The mark by which someone told this deployer to keep the object, as they wrote it.
+    fn keep_mark(&self, _object: &Object) -> Option<&'static str> {
+        None
+    }
+
+    /// Whether it leaves this member alone on this path.
+    fn spares(&self, object: &Object, _path: Path) -> bool {
+        self.keep_mark(object).is_some()
+    }
+
+    fn is_hook(&self, _object: &Object) -> bool {
+        false
+    }
+
+    /// Owners that go with this one without being in its inventory: their kind, and a label selector.
+    fn dependents(&self, _owner: &Owner) -> Option<(Kind<'static>, String)> {
+        None
+    }
+
+    /// What to do after a hold is released, and how to back out instead.
+    fn next_step(&self, _owner: &Owner) -> String {
+        "Run the command again.".into()
+    }
+
+    /// The command that stops the deployer from undoing changes to this owner's objects.
+    fn suspend_command(&self, _owner: &Owner) -> Option<String> {
+        None
+    }
+}
+
+/// Objects of a kind, narrowed by a label selector unless that is empty.
+#[derive(Clone, Copy, Debug)]
+pub struct Records(pub Kind<'static>, pub &'static str);
+
+/// How a deployer comes to delete a member.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Path {
+    Prune,
+    Cascade,
+}
+
+pub fn of(tool: Tool) -> &'static dyn Deployer {
+    ALL.iter().copied().find(|deployer| deployer.tool() == tool).expect("a test finds every tool in the list")
+}
+
+pub fn keep_mark(object: &Object) -> Option<&'static str> {
+    ALL.iter().find_map(|deployer| deployer.keep_mark(object))
+}
+
+/// An inventory entry with the keys `group`, `kind`, `namespace` and `name`.
+fn member(entry: &Value) -> Result<Member, NotAnIdentity> {
+    let kind = Kind::new(entry.text("group"), entry.text("kind"));
+    ObjectId::checked(kind, entry.text("namespace"), entry.text("name")).map(Member::wanted)
+}
+
+/// `kubectl VERB` on an owner's record, as a line to paste.
+fn kubectl(verb: &str, plural: &str, owner: &Owner, rest: &[&str]) -> String {
+    let target = Kind::new(owner.id.kind().group, plural).to_string();
+    let words = ["kubectl", verb, &target, owner.id.name(), "-n", owner.id.namespace()];
+    crate::model::shell::line(words.iter().chain(rest))
+}

@@ -1,0 +1,128 @@
+//! The objects that an object needs: mounts, environment, pull secrets, TLS, classes and roles.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::model::{Kind, ObjectId, Reference, Usage, json::Fields, kinds};
+
+/// The kinds that are indexed for their references. Pods are read live instead: there are too many to watch.
+pub const REFERRER_KINDS: &[Kind] = &[
+    kinds::DEPLOYMENT,
+    kinds::STATEFUL_SET,
+    kinds::DAEMON_SET,
+    kinds::JOB,
+    kinds::CRON_JOB,
+    kinds::ROLLOUT,
+    kinds::VIRTUAL_MACHINE,
+    kinds::SERVICE_ACCOUNT,
+    kinds::INGRESS,
+    kinds::GATEWAY,
+    kinds::CLAIM,
+    kinds::ROLE_BINDING,
+    kinds::CLUSTER_ROLE_BINDING,
+];
+
+/// Bounds the work for a StatefulSet with an absurd `replicas`.
+const MAX_ORDINALS: u64 = 2000;
+
+struct Found<'a> {
+    namespace: &'a str,
+    references: BTreeSet<Reference>,
+}
+
+pub fn of(id: &ObjectId, json: &Value) -> Box<[Reference]> {
+    let mut found = Found { namespace: id.namespace(), references: BTreeSet::new() };
+    let spec = &json["spec"];
+    match id.kind() {
+        kinds::POD => found.pod(spec),
+        kinds::CRON_JOB => found.pod(spec.at("jobTemplate.spec.template.spec")),
+        kinds::STATEFUL_SET => found.stateful_set(id.name(), spec),
+        kinds::SERVICE_ACCOUNT => found.pull_secrets(json),
+        kinds::CLAIM => found.class(kinds::STORAGE_CLASS, spec.text("storageClassName")),
+        kinds::INGRESS => {
+            found.class(kinds::INGRESS_CLASS, spec.text("ingressClassName"));
+            spec.items("tls").iter().for_each(|tls| found.local(kinds::SECRET, tls.text("secretName"), Usage::Tls));
+        }
+        kinds::GATEWAY => {
+            found.class(kinds::GATEWAY_CLASS, spec.text("gatewayClassName"));
+            for secret in spec.items("listeners").iter().flat_map(|listener| listener.items("tls.certificateRefs")) {
+                let namespace = secret["namespace"].as_str().unwrap_or(id.namespace());
+                found.add(kinds::SECRET, namespace, secret.text("name"), Usage::Tls);
+            }
+        }
+        kinds::ROLE_BINDING | kinds::CLUSTER_ROLE_BINDING => match json.text("roleRef.kind") {
+            "Role" => found.local(kinds::ROLE, json.text("roleRef.name"), Usage::Role),
+            _ => found.add(kinds::CLUSTER_ROLE, "", json.text("roleRef.name"), Usage::Role),
+        },
+        kind if REFERRER_KINDS.contains(&kind) => found.pod(spec.at("template.spec")),
+        _ => {}
+    }
+    found.references.into_iter().collect()
+}
+
+impl Found<'_> {
+    fn add(&mut self, kind: Kind, namespace: &str, name: &str, usage: Usage) {
+        if !name.is_empty() {
+            self.references.insert(Reference { to: kind.id(namespace, name), usage });
+        }
+    }
+
+    fn local(&mut self, kind: Kind, name: &str, usage: Usage) {
+        self.add(kind, self.namespace, name, usage);
+    }
+
+    fn class(&mut self, kind: Kind, name: &str) {
+        self.add(kind, "", name, Usage::Class);
+    }
+
+    fn pull_secrets(&mut self, holder: &Value) {
+        for secret in holder.items("imagePullSecrets") {
+            self.local(kinds::SECRET, secret.text("name"), Usage::PullSecret);
+        }
+    }
+
+    fn pod(&mut self, spec: &Value) {
+        self.pull_secrets(spec);
+        self.local(kinds::SERVICE_ACCOUNT, spec.text("serviceAccountName"), Usage::Account);
+        self.class(kinds::PRIORITY_CLASS, spec.text("priorityClassName"));
+        self.class(kinds::RUNTIME_CLASS, spec.text("runtimeClassName"));
+        let volumes = spec.items("volumes");
+        for source in volumes.iter().chain(volumes.iter().flat_map(|volume| volume.items("projected.sources"))) {
+            for (kind, path) in [
+                (kinds::CLAIM, "persistentVolumeClaim.claimName"),
+                (kinds::CLAIM, "dataVolume.name"),
+                (kinds::CONFIG_MAP, "configMap.name"),
+                (kinds::SECRET, "secret.secretName"),
+                (kinds::SECRET, "secret.name"),
+                (kinds::SECRET, "csi.nodePublishSecretRef.name"),
+            ] {
+                self.local(kind, source.text(path), Usage::Mount);
+            }
+        }
+        for container in ["containers", "initContainers"].iter().flat_map(|list| spec.items(list)) {
+            for source in container.items("env").iter().chain(container.items("envFrom")) {
+                for (kind, path) in [
+                    (kinds::CONFIG_MAP, "valueFrom.configMapKeyRef.name"),
+                    (kinds::CONFIG_MAP, "configMapRef.name"),
+                    (kinds::SECRET, "valueFrom.secretKeyRef.name"),
+                    (kinds::SECRET, "secretRef.name"),
+                ] {
+                    self.local(kind, source.text(path), Usage::Environment);
+                }
+            }
+        }
+    }
+
+    fn stateful_set(&mut self, name: &str, spec: &Value) {
+        self.pod(spec.at("template.spec"));
+        let first = spec.at("ordinals.start").as_u64().unwrap_or_default();
+        let replicas = spec["replicas"].as_u64().unwrap_or(1).min(MAX_ORDINALS);
+        for template in spec.items("volumeClaimTemplates") {
+            self.class(kinds::STORAGE_CLASS, template.text("spec.storageClassName"));
+            for ordinal in first..first.saturating_add(replicas) {
+                self.local(kinds::CLAIM, &format!("{}-{name}-{ordinal}", template.text("metadata.name")), Usage::Mount);
+            }
+        }
+    }
+}
