@@ -1,0 +1,203 @@
+//! How a rule asks for evidence without doing I/O.
+//!
+//! A question that has no answer yet is noted and gives [`Halt::Pending`]. The rule is then run again with the
+//! answers, so it should ask all that it can before it gives up: that is what makes reads concurrent.
+
+use std::{cell::RefCell, sync::Arc};
+
+use jiff::Timestamp;
+
+use crate::{
+    deployers::helm,
+    model::{
+        Answer, Budget, Catalog, Evidence, Finding, Freshness, Installation, Kind, Ledger, Listing, Lookup, Object,
+        ObjectId, Owner, Page, Policy, Query, Ruling, Unavailable, kinds,
+    },
+};
+
+/// What a decision knows without asking.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub policy: &'a Policy,
+    pub catalog: &'a Catalog,
+    pub guard: &'a Installation,
+    pub now: Timestamp,
+}
+
+#[derive(Debug)]
+pub enum Halt {
+    Pending,
+    Unavailable(Unavailable),
+}
+
+pub type Read<T> = Result<T, Halt>;
+
+pub enum Step<T> {
+    Done(Result<T, Unavailable>),
+    Need(Vec<Query>),
+}
+
+pub struct Case<'a> {
+    pub policy: &'a Policy,
+    pub catalog: &'a Catalog,
+    pub guard: &'a Installation,
+    pub now: Timestamp,
+    freshness: Freshness,
+    evidence: &'a Evidence,
+    needs: &'a RefCell<Vec<Query>>,
+}
+
+/// Runs a rule on the evidence so far.
+pub fn step<T>(setting: Setting, evidence: &Evidence, rule: impl FnOnce(&Case) -> Read<T>) -> Step<T> {
+    let Setting { policy, catalog, guard, now } = setting;
+    let needs = RefCell::default();
+    let result = rule(&Case { policy, catalog, guard, now, freshness: Freshness::Current, evidence, needs: &needs });
+    let needs = needs.into_inner();
+    match result {
+        Ok(done) if needs.is_empty() => Step::Done(Ok(done)),
+        Err(Halt::Unavailable(why)) if needs.is_empty() => Step::Done(Err(why)),
+        _ => Step::Need(needs),
+    }
+}
+
+/// Collects reads without stopping at the first that is pending.
+pub fn all<T>(reads: impl IntoIterator<Item = Read<T>>) -> Read<Vec<T>> {
+    reads.into_iter().collect::<Vec<_>>().into_iter().collect()
+}
+
+/// Takes a read that failed as one that found nothing. Only for evidence whose absence lets nothing protected through.
+pub fn or_nothing<T: Default>(read: Read<T>) -> Read<T> {
+    match read {
+        Err(Halt::Unavailable(_)) => Ok(T::default()),
+        other => other,
+    }
+}
+
+macro_rules! answer {
+    ($case:expr, $query:expr, $shape:pat => $value:expr) => {
+        match $case.ask($query)? {
+            $shape => Ok($value),
+            _ => Err(Halt::Unavailable(Unavailable("a read gave an answer of the wrong shape".into()))),
+        }
+    };
+}
+
+impl<'a> Case<'a> {
+    pub fn with_freshness(&self, freshness: Freshness) -> Self {
+        Self { freshness, ..*self }
+    }
+
+    fn ask(&self, query: Query) -> Read<&'a Answer> {
+        match self.evidence.get(&query) {
+            Some(answer) => answer.as_ref().map_err(|why| Halt::Unavailable(why.clone())),
+            None => {
+                self.needs.borrow_mut().push(query);
+                Err(Halt::Pending)
+            }
+        }
+    }
+
+    /// Waits for every question asked so far, before a step that is costly or that writes.
+    pub fn settle(&self) -> Read<()> {
+        if self.needs.borrow().is_empty() { Ok(()) } else { Err(Halt::Pending) }
+    }
+
+    pub fn indexed(&self, lookup: Lookup) -> Read<&'a [Arc<Object>]> {
+        answer!(self, Query::Indexed(lookup, self.freshness), Answer::Objects(found) => found.as_slice())
+    }
+
+    pub fn known(&self, id: &ObjectId) -> Read<Option<&'a Arc<Object>>> {
+        Ok(self.indexed(Lookup::Known(id.clone()))?.first())
+    }
+
+    pub fn owners(&self, lookup: Lookup) -> Read<&'a [Arc<Owner>]> {
+        answer!(self, Query::Indexed(lookup, self.freshness), Answer::Owners(found) => found.as_slice())
+    }
+
+    /// Read live.
+    pub fn object(&self, id: &ObjectId) -> Read<Option<&'a Arc<Object>>> {
+        answer!(self, Query::Object(id.clone()), Answer::Objects(found) => found.first())
+    }
+
+    /// Read live. A Helm release has one record per version.
+    pub fn records(&self, owner: &ObjectId, stored_in: &str) -> Read<&'a [Arc<Owner>]> {
+        answer!(self, Query::Owner(owner.clone(), stored_in.into()), Answer::Owners(found) => found.as_slice())
+    }
+
+    /// Read live.
+    pub fn owner(&self, id: &ObjectId, stored_in: &str) -> Read<Option<Arc<Owner>>> {
+        let records = self.records(id, stored_in)?;
+        Ok(if id.is(kinds::HELM_RECORD) { helm::merge(records) } else { records.first().cloned() })
+    }
+
+    pub fn page(&self, listing: Listing) -> Read<&'a Page> {
+        answer!(self, Query::Page(listing), Answer::Page(page) => page)
+    }
+
+    /// Every page of a live list.
+    pub fn pages(&self, mut listing: Listing) -> Read<Vec<&'a Arc<Object>>> {
+        let mut items = Vec::new();
+        loop {
+            let page = self.page(listing.clone())?;
+            items.extend(&page.items);
+            if page.cursor.is_empty() {
+                return Ok(items);
+            }
+            listing.cursor = page.cursor.clone();
+        }
+    }
+
+    /// The whole objects of a kind, read live. A kind that is not installed has none.
+    pub fn list(&self, kind: Kind, namespace: &str, labels: &str) -> Read<Vec<&'a Arc<Object>>> {
+        let Some(resource) = self.catalog.get(kind) else { return Ok(Vec::new()) };
+        self.pages(Listing { labels: labels.into(), ..Listing::new(resource, namespace) }.with_bodies(true))
+    }
+
+    pub fn fresh_catalog(&self) -> Read<&'a Catalog> {
+        answer!(self, Query::Catalog, Answer::Catalog(catalog) => &**catalog)
+    }
+
+    pub fn approvals(&self, namespace: &str) -> Read<&'a [Arc<Object>]> {
+        answer!(self, Query::Approvals(namespace.into()), Answer::Objects(found) => found.as_slice())
+    }
+
+    pub fn standby(&self) -> Read<bool> {
+        answer!(self, Query::Standby, Answer::Flag(standby) => *standby)
+    }
+
+    pub fn error_percent(&self) -> Read<u32> {
+        answer!(self, Query::ErrorPercent, Answer::Number(percent) => *percent)
+    }
+
+    pub fn cluster_id(&self) -> Read<&'a str> {
+        answer!(self, Query::ClusterId, Answer::Text(uid) => uid.as_str())
+    }
+
+    pub fn ledger(&self, budget: &Budget) -> Read<&'a Ledger> {
+        answer!(self, Query::Ledger(budget.clone()), Answer::Ledger(ledger, _) => &**ledger)
+    }
+
+    pub fn turn(&self, budget: &Budget, revision: &str) -> Read<(&'a Ledger, Timestamp)> {
+        self.settle()?;
+        answer!(self, Query::Turn(budget.clone(), revision.into()), Answer::Ledger(ledger, at) => (&**ledger, *at))
+    }
+
+    pub fn charge(&self, charge: crate::model::Charge) -> Read<(&'a Ruling, &'a Ledger)> {
+        self.settle()?;
+        answer!(self, Query::Charge(Arc::new(charge)), Answer::Ruling(ruling, ledger) => (ruling, &**ledger))
+    }
+
+    pub fn admit(&self, grant: crate::model::CascadeGrant) -> Read<()> {
+        self.settle()?;
+        self.ask(Query::Admit(grant)).map(drop)
+    }
+}
+
+impl Halt {
+    /// The findings so far, and one that says what could not be read.
+    pub fn beside(self, id: &ObjectId, mut findings: Vec<Finding>) -> Read<Vec<Finding>> {
+        let Self::Unavailable(why) = self else { return Err(Self::Pending) };
+        findings.push(super::words::unavailable(id, &why));
+        Ok(findings)
+    }
+}

@@ -1,0 +1,158 @@
+//! Which budget pays for a delete, and what its ruling means for the verdict.
+
+use crate::{
+    deployers,
+    model::{
+        Action, Activity, Budget, Caller, Charge, Finding, Ledger, Lookup, Object, ObjectId, Reason, Remedy, Ruling,
+        Tool, Verdict, kinds,
+        ledger::{Entry, Measure, Story},
+    },
+    rules::{
+        case::{Case, Read, or_nothing},
+        ownership::Actor,
+        waivers::{self, Source},
+    },
+};
+
+/// A budget, with all that a charge to it needs but the entry.
+pub struct Account {
+    pub budget: Budget,
+    pub revision: String,
+    pub measure: Measure,
+    pub inventory: u32,
+    /// Its deployer retries, so a round of its deletes can be surveyed.
+    pub surveyed: bool,
+    pub story: Story,
+}
+
+impl Account {
+    pub fn of(case: &Case, caller: &Caller, actor: Option<&Actor>) -> Read<Self> {
+        let tie = actor.and_then(|actor| actor.tie.as_ref());
+        let mut account = Self {
+            budget: tie.map_or_else(|| Budget::Caller(caller.name.clone()), |tie| Budget::Owner(tie.id.clone())),
+            revision: String::new(),
+            measure: Measure::All,
+            inventory: 0,
+            surveyed: false,
+            story: Story {
+                caller: caller.name.clone(),
+                next_step: "After a release, repeat the deletes. The hold lapses after a window with no attempt."
+                    .into(),
+                lapses: true,
+                ..Story::default()
+            },
+        };
+        let (Some(owner), Some(face)) = (actor.and_then(Actor::owner), actor.and_then(Actor::face)) else {
+            return Ok(account);
+        };
+        let ending = owner.terminating || owner.activity == Activity::Uninstalling;
+        let mut inventory = owner.inventory().count();
+        let retries = match owner.tool {
+            Tool::Flux => {
+                or_nothing(case.known(&deployers::flux_definition()))?.is_some_and(|crd| deployers::flux_retries(crd))
+            }
+            Tool::ApplicationSet => {
+                // The set lists its Applications only after a round has succeeded, and no more than 5,000.
+                inventory = inventory.max(or_nothing(case.indexed(Lookup::Children(owner.uid.clone())))?.len());
+                account.measure = Measure::Share;
+                true
+            }
+            _ => false,
+        };
+        if ending {
+            account.measure = Measure::Absolute;
+        }
+        account.revision =
+            if owner.terminating { format!("deletion of {}", owner.uid) } else { owner.revision.clone() };
+        account.inventory = inventory.try_into().unwrap_or(u32::MAX);
+        account.surveyed = retries && !ending;
+        account.story.next_step = deployers::of(face.tool).next_step(face);
+        account.story.settled = owner.settled.clone();
+        account.story.lapses = owner.revision.is_empty() && !owner.terminating;
+        account.story.forgets = !ending && (owner.tool == Tool::Helm || (owner.tool == Tool::Flux && !retries));
+        Ok(account)
+    }
+
+    pub fn charge(&self, case: &Case, enforce: bool, ordinary: bool, entry: Entry) -> Charge {
+        Charge {
+            budget: self.budget.clone(),
+            revision: self.revision.clone(),
+            limits: case.policy.blast_radius.limits(&self.budget),
+            measure: self.measure,
+            inventory: self.inventory,
+            enforce,
+            ordinary,
+            story: self.story.clone(),
+            entry,
+        }
+    }
+
+    /// The ledger, with its hold released if someone has approved that.
+    pub fn ledger<'c>(&self, case: &Case<'c>) -> Read<&'c Ledger> {
+        release_if_approved(case, &self.budget, case.ledger(&self.budget)?, Source::Live)
+    }
+
+    /// What the ruling adds to the verdict on one of the objects.
+    pub fn finding(&self, id: &ObjectId, ruling: &Ruling) -> Option<(Finding, Option<Remedy>)> {
+        match ruling {
+            Ruling::Allowed => None,
+            Ruling::Over(finding) => Some((finding.clone(), None)),
+            Ruling::Surveying => {
+                let text = format!("{id} waits while the guard notes all that {} prunes in this round.", self.budget);
+                let remedy = "Nothing to do: if the whole set is within the limits, the retry goes through.";
+                Some((Finding::new(Reason::Surveying, text), Some(Remedy::Other(remedy.into()))))
+            }
+            Ruling::Held { hold, finding, since, new } => {
+                let finding = if *new && matches!(finding.reason, Reason::BlastRadius | Reason::EmptyRender) {
+                    Finding::new(finding.reason, format!("{id} is held. {}", finding.text))
+                } else {
+                    Finding::new(
+                        Reason::PruneHeld,
+                        format!("{id} is held with the other deletes of {} since {since:.0}: {finding}", self.budget),
+                    )
+                };
+                Some((finding, Some(Remedy::Release { hold: hold.clone(), then: self.story.next_step.clone() })))
+            }
+        }
+    }
+}
+
+/// Adds a ruling to a verdict, as the policy's mode and overrides have it.
+pub fn apply_ruling(
+    case: &Case,
+    account: &Account,
+    caller: &Caller,
+    object: &Object,
+    ruling: &Ruling,
+    verdict: &mut Verdict,
+) -> Read<()> {
+    let Some((finding, remedy)) = account.finding(&object.id, ruling) else { return Ok(()) };
+    let passed = verdict.allowed();
+    // An object that fails by itself needs no word about the survey, and an approval of it is the better remedy.
+    if !passed && finding.reason == Reason::Surveying {
+        return Ok(());
+    }
+    let subject = waivers::subject(case, caller, object)?;
+    waivers::apply_policy(case, subject, [finding], verdict);
+    if passed && !verdict.allowed() {
+        waivers::approvals(case, Source::Live, &caller.name, Action::Delete, object)?.apply(verdict);
+    }
+    verdict.remedy =
+        remedy.filter(|_| !verdict.allowed() && !verdict.refusals.iter().any(|f| f.reason == Reason::Locked));
+    Ok(())
+}
+
+pub fn release_if_approved<'c>(
+    case: &Case<'c>,
+    budget: &Budget,
+    ledger: &'c Ledger,
+    source: Source,
+) -> Read<&'c Ledger> {
+    let Some(latch) = &ledger.latch else { return Ok(ledger) };
+    let hold = Object::named(kinds::HOLD.id(&case.guard.namespace, &latch.hold));
+    let approvals = waivers::approvals(case, source, &latch.story.caller, Action::Delete, &hold)?;
+    let Some((stored, approval)) = approvals.usable.first() else { return Ok(ledger) };
+    let entry = Entry::Release { hold: latch.hold.clone(), approval: approval.approved(stored) };
+    let released = case.charge(Charge::upkeep(budget, case.policy, entry)).map(|(_, ledger)| Some(ledger));
+    Ok(or_nothing(released)?.unwrap_or(ledger))
+}

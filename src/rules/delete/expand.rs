@@ -1,0 +1,158 @@
+//! Follows deletes to all that they take along: owners' members, and children that are protected.
+
+use std::{collections::HashSet, sync::Arc};
+
+use crate::{
+    deployers::{self, Path},
+    model::{Kind, Lookup, Object, ObjectId, Owner, Policy, Proof, Tool, kinds, policy::Protection},
+    rules::{
+        case::{Case, Halt, Read, all, or_nothing},
+        kinds::claim::always_scratch,
+    },
+};
+
+pub struct Node {
+    pub object: Arc<Object>,
+    /// The index of the node that was asked for and that takes this one along.
+    pub top: usize,
+    pub through: Option<ObjectId>,
+    /// The owner that deletes it, as a unit.
+    pub deleter: Option<ObjectId>,
+}
+
+#[derive(Default)]
+pub struct Expansion {
+    /// Those that were asked for come first.
+    pub nodes: Vec<Node>,
+    pub doomed: HashSet<ObjectId>,
+    /// By top node: what speaks against a cascade without being any member's finding.
+    pub doubts: Vec<(usize, String)>,
+    /// The UIDs of the owners and parents whose cascades these are.
+    pub roots: Vec<String>,
+}
+
+/// The members that a deployer would really delete on this path.
+pub fn read_members<'a>(
+    case: &Case,
+    owner: &Owner,
+    path: Path,
+    ids: impl IntoIterator<Item = &'a ObjectId>,
+) -> Read<Vec<Arc<Object>>> {
+    let deployer = deployers::of(owner.tool);
+    // Argo CD and Flux go by the marks, so they leave what has moved to another owner. Helm does not look.
+    let moved = |object: &Object| {
+        let believed = |proof| matches!(proof, Proof::Exact | Proof::Plain);
+        matches!(owner.tool, Tool::ArgoCD | Tool::Flux)
+            && object
+                .marks
+                .iter()
+                .any(|mark| mark.tool == owner.tool && believed(mark.proof) && mark.alias != owner.alias)
+    };
+    let goes = |object: &&Arc<Object>| !object.terminating() && !deployer.spares(object, path) && !moved(object);
+    Ok(all(ids.into_iter().map(|id| case.object(id)))?.into_iter().flatten().filter(goes).cloned().collect())
+}
+
+/// `orphan` spares the children of the objects that were asked for.
+pub fn expand(case: &Case, asked: &[Arc<Object>], deleter: Option<&ObjectId>, orphan: bool) -> Read<Expansion> {
+    let mut all = Expansion::default();
+    for (top, object) in asked.iter().enumerate() {
+        all.doomed.insert(object.id.clone());
+        all.nodes.push(Node { object: object.clone(), top, through: None, deleter: deleter.cloned() });
+    }
+    let mut failure = None;
+    let mut next = 0;
+    while let Some(&Node { ref object, top, .. }) = all.nodes.get(next) {
+        let object = object.clone();
+        let children = if orphan && next < asked.len() { Ok(()) } else { all.add_children(case, &object, top) };
+        let members =
+            object.record().filter(|owner| owner.cascades).map_or(Ok(()), |owner| all.add_members(case, owner, top));
+        // Going on asks the questions of the other branches too.
+        failure = failure.or(children.err()).or(members.err());
+        next += 1;
+    }
+    failure.map_or(Ok(all), Err)
+}
+
+impl Expansion {
+    fn add(&mut self, object: Arc<Object>, top: usize, through: &ObjectId, deleter: Option<&ObjectId>) {
+        if self.doomed.insert(object.id.clone()) {
+            self.nodes.push(Node { object, top, through: Some(through.clone()), deleter: deleter.cloned() });
+        }
+    }
+
+    fn add_children(&mut self, case: &Case, parent: &Object, top: usize) -> Read<()> {
+        let children = precious_children(case, parent)?;
+        // The garbage collector waits for the last parent.
+        let orphaned = |child: &&Arc<Object>| child.parents.iter().all(|other| self.doomed.contains(&other.id));
+        let children: Vec<_> = children.into_iter().filter(orphaned).collect();
+        let stored = all(children.iter().map(|child| case.object(&child.id)))?;
+        let still_ours =
+            |child: &&Arc<Object>| !child.terminating() && child.parents.iter().any(|own| own.uid == parent.uid);
+        for child in stored.into_iter().flatten().filter(still_ours) {
+            self.roots.push(parent.uid.clone());
+            self.add(child.clone(), top, &parent.id, parent.record().map(|owner| owner.unit()));
+        }
+        Ok(())
+    }
+
+    fn add_members(&mut self, case: &Case, owner: &Arc<Owner>, top: usize) -> Read<()> {
+        self.roots.push(owner.uid.clone());
+        self.doomed.insert(owner.unit().clone());
+        if let Some((kind, selector)) = deployers::of(owner.tool).dependents(owner) {
+            for dependent in case.list(kind, "", &selector)? {
+                self.add(dependent.clone(), top, &owner.id, None);
+            }
+        }
+        let release = release(case, owner)?;
+        self.roots.extend(release.iter().map(|release| release.uid.clone()));
+        let source = release.as_ref().unwrap_or(owner);
+        if let Some(why) = &source.broken {
+            self.doubts.push((top, format!("the record of {} cannot be trusted ({why})", source.id)));
+        }
+        if owner.remote {
+            let listed = owner.inventory().filter(|id| protected_kind(case.policy, id.kind()));
+            self.doubts.extend(listed.map(|id| (top, format!("{id} in another cluster, where the guard cannot look"))));
+            return Ok(());
+        }
+        let members = read_members(case, source, Path::Cascade, source.inventory())?;
+        members.into_iter().for_each(|member| self.add(member, top, &owner.id, Some(owner.unit())));
+        Ok(())
+    }
+}
+
+/// The Helm release behind an owner, which knows better than the owner's own list.
+fn release(case: &Case, owner: &Owner) -> Read<Option<Arc<Owner>>> {
+    let Some(id) = &owner.release else { return Ok(None) };
+    let indexed = case.owners(Lookup::Unit(id.clone()))?.iter().find(|found| found.id == *id);
+    case.owner(id, indexed.map_or(id.namespace(), |release| release.record.namespace()))
+}
+
+/// The children that are protected or lead to something protected, as the index has them.
+pub fn precious_children<'c>(case: &Case<'c>, parent: &Object) -> Read<Vec<&'c Arc<Object>>> {
+    fn precious(case: &Case, object: &Object, depth: usize) -> Read<bool> {
+        if case.policy.protects(object) {
+            return Ok(!always_scratch(case.policy, object));
+        }
+        Ok(depth > 0 && !below(case, object, depth - 1)?.is_empty())
+    }
+    fn below<'c>(case: &Case<'c>, parent: &Object, depth: usize) -> Result<Vec<&'c Arc<Object>>, Halt> {
+        let children = case.indexed(Lookup::Children(parent.uid.clone()));
+        // Learnt roots fail open. What they would take along is still judged when its own delete arrives.
+        let valid = or_nothing(children)?.iter().filter(|child| child.parents.iter().any(|own| own.id == parent.id));
+        let kept = all(valid.map(|child| Ok(precious(case, child, depth)?.then_some(child))))?;
+        Ok(kept.into_iter().flatten().collect())
+    }
+    below(case, parent, 6)
+}
+
+/// Whether the kind alone shows that an object is protected. Most Services, Secrets and Ingresses are not.
+fn protected_kind(policy: &Policy, kind: Kind) -> bool {
+    match policy.kind_protection(kind) {
+        Some(Protection::WhenSafe) => ![kinds::SERVICE, kinds::SECRET].contains(&kind),
+        Some(protection) => protection == Protection::WithApproval,
+        None => {
+            kind != kinds::INGRESS
+                && policy.external_assets.iter().any(|asset| asset.names_kinds() && asset.may_be(kind))
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Looks through what a Namespace or a CRD holds, reading no more than it takes to find something that matters.
+
+use std::sync::Arc;
+
+use crate::{
+    model::{Finding, Listing, Object, ObjectId, Reason},
+    rules::{
+        case::{Case, Halt, Read, all},
+        scope::{Fate, Scope},
+        sharing::lock,
+        words::{some, unavailable},
+    },
+};
+
+/// Small, so that a huge Namespace is refused as fast as a small one.
+const FIRST_PAGE: usize = 50;
+
+#[derive(Default)]
+pub struct Contents<'c> {
+    /// What would be lost, protected objects first.
+    pub lost: Vec<&'c Arc<Object>>,
+    /// How many more were not looked at.
+    pub unseen: usize,
+    /// Locks, and lists that failed.
+    pub findings: Vec<Finding>,
+}
+
+pub fn first_page(listing: Listing) -> Listing {
+    Listing { limit: FIRST_PAGE, ..listing }
+}
+
+pub fn scan<'c>(
+    case: &Case<'c>,
+    scope: Scope,
+    container: &ObjectId,
+    listings: Vec<Listing>,
+    ignored: impl Fn(&Object) -> bool,
+) -> Read<Contents<'c>> {
+    let matters =
+        |object: &&'c Arc<Object>| !object.terminating() && !scope.doomed.contains(&object.id) && !ignored(object);
+    let mut contents = Contents::default();
+    let mut open: Vec<_> = listings.into_iter().map(first_page).collect();
+    let mut seen = Vec::new();
+    while !open.is_empty() && contents.lost.is_empty() {
+        let pages: Vec<_> = open.drain(..).map(|listing| (case.page(listing.clone()), listing)).collect();
+        case.settle()?;
+        let start = seen.len();
+        contents.unseen = 0;
+        for (page, listing) in pages {
+            match page {
+                Ok(page) => {
+                    seen.extend(page.items.iter().filter(matters));
+                    contents.unseen += page.remaining;
+                    open.extend((!page.cursor.is_empty()).then(|| Listing {
+                        cursor: page.cursor.clone(),
+                        limit: 500,
+                        ..listing
+                    }));
+                }
+                Err(Halt::Unavailable(why)) => contents.findings.push(unavailable(container, &why)),
+                Err(Halt::Pending) => return Err(Halt::Pending),
+            }
+        }
+        contents.lost = lost(case, scope, &seen[start..])?;
+    }
+    contents.findings.truncate(3);
+    if scope.thorough {
+        let labelled = open.iter().flat_map(|listing| {
+            let by_label = |label: &String| Listing {
+                labels: label.clone(),
+                ..Listing::new(&listing.resource, &listing.namespace)
+            };
+            case.policy.locks.iter().map(move |lock| case.pages(by_label(&lock.label)))
+        });
+        seen.extend(all(labelled)?.into_iter().flatten().filter(matters));
+    }
+    seen.sort_by_key(|object| &object.id);
+    seen.dedup_by_key(|object| object.id.clone());
+    // A child's keep mark is a copy of its parent's.
+    let locks = seen.iter().filter_map(|o| Some(format!("{} ({})", o.id, lock(case.policy, o, o.parents.is_empty())?)));
+    let locks: Vec<_> = locks.collect();
+    if !locks.is_empty() {
+        let text = format!("{container} would take locked objects with it: {}.", some(locks, 3, 0));
+        contents.findings.push(Finding::new(Reason::Locked, text));
+    }
+    Ok(contents)
+}
+
+fn lost<'c>(case: &Case<'c>, scope: Scope, objects: &[&'c Arc<Object>]) -> Read<Vec<&'c Arc<Object>>> {
+    let evident = objects.iter().any(|object| object.parents.is_empty());
+    let is_lost = |object: &Object| {
+        // A claim counts even if its parent is gone, unless it was only ever scratch.
+        let precious = case.policy.protects(object) && !super::claim::always_scratch(case.policy, object);
+        Ok(match (object.parents.is_empty(), precious) {
+            (true, _) => true,
+            // Children only repeat what their parents say, so they are traced only if nothing else is there.
+            (false, false) => !evident && scope.fate(case, object)? == Fate::Stays,
+            (false, true) => scope.fate(case, object)? != Fate::InPlan,
+        })
+    };
+    let mut lost: Vec<_> =
+        all(objects.iter().map(|object| Ok(is_lost(object)?.then_some(*object))))?.into_iter().flatten().collect();
+    lost.sort_by_key(|object| !case.policy.protects(object));
+    Ok(lost)
+}

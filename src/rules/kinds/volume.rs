@@ -1,0 +1,23 @@
+//! A volume may go if it never held a claim's data, or if that data is already being erased.
+
+use crate::{
+    model::{Facts, Finding, Object, Reason},
+    rules::{
+        case::{Case, Read},
+        scope::Scope,
+    },
+};
+
+pub fn examine(_: &Case, _: Scope, volume: &Object) -> Read<Vec<Finding>> {
+    let Some(Facts::Volume { phase, reclaim, size, claim }) = volume.facts() else { return Ok(Vec::new()) };
+    // The binder sets the claim's UID before it moves the phase on.
+    let taken = claim.as_ref().is_some_and(|claim| !claim.uid.is_empty());
+    let unused = phase == "Available" || (!taken && matches!(phase.as_str(), "Pending" | ""));
+    if unused || (phase == "Released" && reclaim == "Delete") {
+        return Ok(Vec::new());
+    }
+    let of = claim.as_ref().map_or("a claim".into(), |claim| claim.id.to_string());
+    let fate = if reclaim == "Retain" { "the cluster would lose track of it" } else { "it would be erased" };
+    let text = format!("{} ({size}) is {phase} and holds the data of {of}: {fate}.", volume.id);
+    Ok(vec![Finding::new(Reason::DataLoss, text)])
+}

@@ -1,0 +1,134 @@
+//! The matches for deletes, and for the writes that announce deletes or configure the guard.
+
+use super::{Coverage, Match, ORDINARY, PROTECTED, cel};
+use crate::{
+    deployers::helm,
+    model::{
+        GARBAGE_COLLECTOR, Kind, NAMESPACE_CONTROLLER, Operation, POLICY_CONFIG_MAP, Resource, kinds,
+        policy::{ExternalAsset, GENERATED_SECRET_LABELS, Protection},
+    },
+};
+
+/// The kinds of which only some objects are protected by the built-in rules.
+const PARTLY_PROTECTED: [Kind; 4] = [kinds::SERVICE, kinds::SECRET, kinds::CLUSTER_ROLE_BINDING, kinds::CLAIM];
+
+pub fn matches(coverage: &Coverage) -> Vec<Match> {
+    let policy = coverage.policy;
+    let guarded = |resource: &Resource| policy.kind_protection(resource.kind()) != Some(Protection::Unguarded);
+    let listed = |resource: &Resource| policy.kind_protection(resource.kind()).is_some();
+    let protected = coverage.resources(|resource| {
+        guarded(resource)
+            && (listed(resource) || policy.external_assets.iter().any(|asset| may_be_asset(asset, resource)))
+    });
+    let ordinary = coverage.resources(|resource| {
+        let named = policy.ordinary.iter().any(|entry| entry.matches(resource.kind()));
+        let partly = listed(resource) && PARTLY_PROTECTED.contains(&resource.kind());
+        guarded(resource) && (named || partly || coverage.learnt.contains(&resource.kind))
+    });
+    let is_protected = is_protected(coverage);
+    let judged = cel::all([
+        "!has(oldObject.metadata.deletionTimestamp)".into(),
+        cel::not(&cel::caller_is(NAMESPACE_CONTROLLER)),
+        cel::not(&uninstalls_guard(coverage)),
+    ]);
+    let closed = cel::all([&is_protected, &judged]);
+    let open = cel::all([cel::not(&cel::caller_is(GARBAGE_COLLECTOR)), cel::not(&is_protected), judged]);
+
+    let pending = format!(
+        "(has(object.type) && object.type == {} && {} && object.metadata.labels['status'] in ['pending-upgrade', 'pending-rollback'])",
+        cel::text(helm::SECRET_TYPE),
+        cel::has_label("object", "status")
+    );
+    let is_policy =
+        cel::all([in_guard_namespace(coverage), format!("has(request.name) && request.name == '{POLICY_CONFIG_MAP}'")]);
+    let rule = |entry, operation, resources, condition: &str| Match {
+        entry,
+        operation,
+        resources,
+        subresource: "",
+        condition: condition.into(),
+    };
+    let mut matches = vec![
+        rule(PROTECTED, Operation::Delete, protected, &closed),
+        rule(ORDINARY, Operation::Delete, ordinary, &open),
+        rule(
+            ORDINARY,
+            Operation::Create,
+            coverage.only(kinds::SECRET),
+            &cel::all([pending, cel::not(&is_own_release(coverage))]),
+        ),
+        // The canary.
+        rule(ORDINARY, Operation::Create, coverage.only(kinds::HOLD), "(has(request.dryRun) && request.dryRun)"),
+    ];
+    for operation in [Operation::Create, Operation::Update] {
+        matches.push(rule(ORDINARY, operation, coverage.only(kinds::CONFIG_MAP), &is_policy));
+        matches.push(rule(ORDINARY, operation, coverage.only(kinds::APPROVAL), "true"));
+    }
+    matches
+}
+
+/// An asset that is known only by its finalizer can be of any custom kind.
+pub fn may_be_asset(asset: &ExternalAsset, resource: &Resource) -> bool {
+    asset.may_be(resource.kind()) && (asset.names_kinds() || resource.custom())
+}
+
+/// The CEL twin of `Policy::protects`, less what must keep working while the guard is down.
+fn is_protected(coverage: &Coverage) -> String {
+    let policy = coverage.policy;
+    let partly =
+        |kind: Kind| policy.kind_protection(kind) == Some(Protection::WhenSafe) && PARTLY_PROTECTED.contains(&kind);
+    let wholly = coverage.resources(|resource| {
+        !partly(resource.kind()) && policy.kind_protection(resource.kind()).is_some_and(|p| p != Protection::Unguarded)
+    });
+    let some = PARTLY_PROTECTED.into_iter().filter(|kind| partly(*kind)).map(|kind| {
+        let which = match kind {
+            kinds::SERVICE => "(has(oldObject.spec.type) && oldObject.spec.type == 'LoadBalancer')".into(),
+            kinds::SECRET => cel::any(GENERATED_SECRET_LABELS.map(|(label, _)| cel::has_label("oldObject", label))),
+            // A Pod cannot be replaced until its own claim is gone.
+            kinds::CLAIM => "!(has(oldObject.metadata.ownerReferences) && oldObject.metadata.ownerReferences.exists(o, o.kind == 'Pod'))".into(),
+            // Revoking access must stay quick.
+            _ => cel::any(["request.userInfo.username.startsWith('system:')".into(), cel::caller_is_deployer(policy)]),
+        };
+        cel::all([coverage.resource_in(&coverage.only(kind)), which])
+    });
+    let assets = policy.external_assets.iter().filter_map(|asset| {
+        let resources = coverage.resources(|resource| may_be_asset(asset, resource));
+        let finalizer = asset.finalizer.as_ref().map(|glob| {
+            format!(
+                "(has(oldObject.metadata.finalizers) && oldObject.metadata.finalizers.exists(f, {}))",
+                cel::matches("f", [glob])
+            )
+        });
+        (!resources.is_empty()).then(|| cel::all(finalizer.into_iter().chain([coverage.resource_in(&resources)])))
+    });
+    cel::any([coverage.resource_in(&wholly)].into_iter().chain(some).chain(assets))
+}
+
+fn in_guard_namespace(coverage: &Coverage) -> String {
+    format!("(has(request.namespace) && request.namespace == {})", cel::text(&coverage.guard.namespace))
+}
+
+/// The guard must never stand in the way of its own upgrade.
+fn is_own_release(coverage: &Coverage) -> String {
+    let named = format!("object.metadata.labels['name'] == {}", cel::text(&coverage.guard.name));
+    cel::all([in_guard_namespace(coverage), cel::has_label("object", "name"), named])
+}
+
+/// The chart's own objects never block `helm uninstall`. A deployer that prunes them is still judged.
+fn uninstalls_guard(coverage: &Coverage) -> String {
+    let name = &coverage.guard.name;
+    let named = cel::any([
+        format!("oldObject.metadata.name in {}", cel::list([name, POLICY_CONFIG_MAP])),
+        format!("oldObject.metadata.name.startsWith({})", cel::text(&format!("{name}-"))),
+    ]);
+    let cluster_wide =
+        format!("request.resource.group in {}", cel::list([kinds::CLUSTER_ROLE.group, kinds::FLOW_SCHEMA.group]));
+    let placed = cel::any([
+        format!(
+            "(has(oldObject.metadata.namespace) && oldObject.metadata.namespace == {})",
+            cel::text(&coverage.guard.namespace)
+        ),
+        cel::all(["!has(oldObject.metadata.namespace)".into(), cluster_wide]),
+    ]);
+    cel::all([named, placed, cel::not(&cel::caller_is_deployer(coverage.policy))])
+}

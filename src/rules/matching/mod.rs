@@ -1,0 +1,143 @@
+//! Which requests the API server sends to the guard: the `rules` and `matchConditions` of the three webhook entries.
+
+pub mod cel;
+mod deletes;
+mod updates;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use serde_json::{Value, json};
+
+use crate::model::{Catalog, Installation, Kind, KindBuf, Operation, Policy, Resource, kinds, policy::Mode};
+
+pub const PROTECTED: &str = "protected.prune-guard.dev";
+pub const DESTRUCTIVE: &str = "destructive.prune-guard.dev";
+pub const ORDINARY: &str = "ordinary.prune-guard.dev";
+/// The name of the one match condition that the guard owns in each entry.
+pub const CONDITION: &str = "prune-guard";
+
+/// What the rules follow from.
+#[derive(Clone, Copy)]
+pub struct Coverage<'a> {
+    pub policy: &'a Policy,
+    pub catalog: &'a Catalog,
+    pub guard: &'a Installation,
+    /// The kinds in inventories, and those that are roots.
+    pub learnt: &'a BTreeSet<KindBuf>,
+}
+
+/// Requests with this operation, on these resources, for which the condition holds.
+pub struct Match {
+    pub entry: &'static str,
+    pub operation: Operation,
+    pub resources: Vec<Arc<Resource>>,
+    /// Empty for the object itself.
+    pub subresource: &'static str,
+    pub condition: String,
+}
+
+/// The part of a webhook entry that the guard applies.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub name: &'static str,
+    pub rules: Vec<Value>,
+    pub condition: String,
+}
+
+/// Whether matching the kind could lock a cluster or the guard itself.
+pub fn never_matched(kind: Kind) -> bool {
+    [kinds::POD, kinds::NODE, kinds::LEASE].contains(&kind)
+        || matches!(
+            (kind.group, kind.name),
+            ("" | "events.k8s.io", "Event") | ("", "Endpoints") | ("discovery.k8s.io", _)
+        )
+        || matches!(kind.group, "admissionregistration.k8s.io" | "prune-guard.dev")
+}
+
+impl Coverage<'_> {
+    /// The served kinds that may be matched and that `wanted` picks.
+    pub fn resources(&self, wanted: impl Fn(&Resource) -> bool) -> Vec<Arc<Resource>> {
+        self.catalog.stored().filter(|resource| !never_matched(resource.kind()) && wanted(resource)).cloned().collect()
+    }
+
+    /// The resource of one kind, if it is served.
+    pub fn only(&self, kind: Kind) -> Vec<Arc<Resource>> {
+        self.catalog.get(kind).into_iter().cloned().collect()
+    }
+
+    pub fn entries(&self) -> Vec<Entry> {
+        let mut matches = deletes::matches(self);
+        matches.extend(updates::matches(self));
+        matches.retain(|found| !found.resources.is_empty());
+        let entry_of = |found: &Match| if self.policy.mode == Mode::Warn { ORDINARY } else { found.entry };
+        let entry = |name| {
+            let own: Vec<_> = matches.iter().filter(|found| entry_of(found) == name).collect();
+            Entry { name, rules: rules(&own), condition: self.condition(&own) }
+        };
+        [PROTECTED, DESTRUCTIVE, ORDINARY].map(entry).into()
+    }
+
+    fn condition(&self, matches: &[&Match]) -> String {
+        let for_operation = |operation: Operation| {
+            let own: Vec<_> = matches.iter().filter(|found| found.operation == operation).collect();
+            // With one match, the rules have already picked its resources.
+            let each = own.iter().map(|found| match own.len() {
+                1 => found.condition.clone(),
+                _ => cel::all([self.selects(found), found.condition.clone()]),
+            });
+            (!own.is_empty())
+                .then(|| cel::all([format!("request.operation == '{}'", operation.as_str()), cel::any(each)]))
+        };
+        cel::any([Operation::Delete, Operation::Update, Operation::Create].into_iter().filter_map(for_operation))
+    }
+
+    fn selects(&self, found: &Match) -> String {
+        let subresource = match found.subresource {
+            "" => "(!has(request.subResource) || request.subResource == '')".into(),
+            name => format!("(has(request.subResource) && request.subResource == '{name}')"),
+        };
+        cel::all([self.resource_in(&found.resources), subresource])
+    }
+
+    /// CEL for "the request is for one of these". Whole groups are named as such, to keep it short.
+    pub fn resource_in(&self, resources: &[Arc<Resource>]) -> String {
+        let mut by_group: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        resources.iter().for_each(|resource| by_group.entry(&resource.kind.group).or_default().push(&resource.plural));
+        let served = |group: &str| self.catalog.stored().filter(|resource| resource.kind.group == group).count();
+        let (whole, part): (Vec<_>, Vec<_>) =
+            by_group.iter().partition(|(group, plurals)| plurals.len() == served(group));
+        let names =
+            part.iter().flat_map(|(group, plurals)| plurals.iter().map(move |plural| format!("{group}/{plural}")));
+        let tests = [
+            (!whole.is_empty())
+                .then(|| format!("request.resource.group in {}", cel::list(whole.iter().map(|(group, _)| group)))),
+            (!part.is_empty())
+                .then(|| format!("request.resource.group + '/' + request.resource.resource in {}", cel::list(names))),
+        ];
+        cel::any(tests.into_iter().flatten())
+    }
+}
+
+/// Resources, versions and scopes are spelt out, since managed clusters reject wildcards.
+fn rules(matches: &[&Match]) -> Vec<Value> {
+    let mut grouped: BTreeMap<_, BTreeSet<String>> = BTreeMap::new();
+    for found in matches {
+        for resource in &found.resources {
+            let key = (found.operation.as_str(), &resource.kind.group, &resource.versions, resource.namespaced);
+            let name = if found.subresource.is_empty() {
+                resource.plural.clone()
+            } else {
+                format!("{}/{}", resource.plural, found.subresource)
+            };
+            grouped.entry(key).or_default().insert(name);
+        }
+    }
+    let rule = |((operation, group, versions, namespaced), resources)| {
+        let scope = if namespaced { "Namespaced" } else { "Cluster" };
+        json!({"operations": [operation], "apiGroups": [group], "apiVersions": versions, "resources": resources, "scope": scope})
+    };
+    grouped.into_iter().map(rule).collect()
+}

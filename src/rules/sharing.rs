@@ -1,0 +1,91 @@
+//! `Locked` and `SharedResource`: the findings that apply to every kind.
+
+use super::{
+    case::{Case, Read, all},
+    ownership::{Tie, ties},
+    scope::Scope,
+    words::some,
+};
+use crate::{
+    deployers,
+    model::{Finding, Lookup, Object, ObjectId, Policy, Reason, kinds},
+};
+
+/// Enough to find a second owner, and few enough for a StorageClass that every claim uses.
+const MAX_REFERRERS: usize = 200;
+
+/// Why the object is locked. A keep mark holds only against `machinery`: a deployer or a cascade.
+pub fn lock(policy: &Policy, object: &Object, machinery: bool) -> Option<String> {
+    let by_label = policy.lock(object).map(|(label, value)| format!("the label {label}={value}"));
+    by_label.or_else(|| deployers::keep_mark(object).filter(|_| machinery).map(|mark| format!("the keep mark {mark}")))
+}
+
+pub fn locked(policy: &Policy, object: &Object, machinery: bool) -> Option<Finding> {
+    lock(policy, object, machinery).map(|by| Finding::new(Reason::Locked, format!("{} is locked by {by}.", object.id)))
+}
+
+/// `deleter` is the owner that deletes the object, if one does.
+pub fn shared(case: &Case, scope: Scope, object: &Object, deleter: Option<&ObjectId>) -> Read<Option<Finding>> {
+    let id = &object.id;
+    if let Some(record) = case.policy.shared(id) {
+        let team = record.team.as_ref().map(|team| format!(" Ask {team}.")).unwrap_or_default();
+        let text = format!("{id} is used by {}, by the policy's shared record.{team}", some(&record.consumers, 8, 0));
+        return Ok(Some(Finding::new(Reason::SharedResource, text)));
+    }
+    let (own, dependents) = (ties(case, object), dependents(case, scope, object));
+    let own = own?;
+    let listing = own.iter().filter(|tie| counts(scope, tie, object)).map(|tie| {
+        let book = if tie.listed { "lists it in its inventory" } else { "is named in its marks" };
+        (tie.unit().clone(), format!("{} {book}", tie.id))
+    });
+    let mut claims: Vec<_> = listing.chain(dependents?).collect();
+    // One owner may lose what is its own. For a Namespace, only listing it makes it that.
+    let first = claims.first().map(|(unit, _)| unit).filter(|_| !id.is(kinds::NAMESPACE));
+    let holder = own.iter().find(|tie| tie.wants(object) || tie.listed).map(Tie::unit);
+    let entitled = deleter.or(holder).or(first).cloned();
+    let mut seen = Vec::from_iter(entitled.clone());
+    claims.retain(|(unit, _)| {
+        !seen.contains(unit) && {
+            seen.push(unit.clone());
+            true
+        }
+    });
+    let besides = entitled.map(|owner| format!(", besides {owner}")).unwrap_or_default();
+    let text =
+        || format!("{id} is needed by another owner{besides}: {}.", some(claims.iter().map(|(_, how)| how), 3, 0));
+    Ok((!claims.is_empty()).then(|| Finding::new(Reason::SharedResource, text())))
+}
+
+fn counts(scope: Scope, tie: &Tie, object: &Object) -> bool {
+    tie.wants(object) && tie.owner.as_ref().is_none_or(|owner| scope.owner_stays(owner))
+}
+
+/// The owners that need the object without listing it, and how.
+fn dependents(case: &Case, scope: Scope, object: &Object) -> Read<Vec<(ObjectId, String)>> {
+    if object.id.is(kinds::NAMESPACE) {
+        let name = object.id.name();
+        // An owner whose record is in the Namespace is part of its contents.
+        let outside =
+            case.owners(Lookup::Targeting(name.into()))?.iter().filter(|owner| owner.record.namespace() != name);
+        let living = outside.filter(|owner| scope.owner_stays(owner));
+        return Ok(living.map(|owner| (owner.unit().clone(), format!("{} deploys to it", owner.id))).collect());
+    }
+    let referrers = case.indexed(Lookup::Referrers(object.id.clone()))?.iter().filter(|referrer| scope.stays(referrer));
+    let owned = referrers.take(MAX_REFERRERS).map(|referrer| {
+        let usage = referrer.references.iter().find(|reference| reference.to == object.id).map(|r| r.usage.verb());
+        let mut owner = ties(case, referrer)?
+            .into_iter()
+            .find(|tie| counts(scope, tie, referrer))
+            .map(|t| (t.unit().clone(), t.id));
+        // An operator's workload belongs to whoever owns the resource that it was made from.
+        if let (None, Some(parent)) =
+            (&owner, referrer.parents.iter().find(|parent| !scope.doomed.contains(&parent.id)))
+        {
+            let listers = case.owners(Lookup::Listers(parent.id.clone()))?;
+            let lister = listers.iter().find(|owner| scope.owner_stays(owner) && owner.wants(&parent.id));
+            owner = lister.map(|owner| (owner.unit().clone(), owner.id.clone()));
+        }
+        Ok(owner.map(|(unit, id)| (unit, format!("{} of {id} {}", referrer.id, usage.unwrap_or("refers to it")))))
+    });
+    Ok(all(owned)?.into_iter().flatten().collect())
+}
