@@ -119,7 +119,9 @@ injected:
   # Istio
   - {group: "", kind: ConfigMap, name: istio-ca-root-cert}
   - {group: "", kind: ConfigMap, name: istio-ca-crl}
-  # OpenShift. It serves each RoleBinding in a second group too, so those name no group.
+  # OpenShift. It serves Roles and RoleBindings in a second group too.
+  - {group: authorization.openshift.io, kind: Role}
+  - {group: authorization.openshift.io, kind: RoleBinding}
   - {group: "", kind: ServiceAccount, name: builder}
   - {group: "", kind: ServiceAccount, name: deployer}
   - {kind: RoleBinding, name: "system:image-pullers"}
@@ -201,11 +203,12 @@ scratchClaims:
 
 externalAssets:
   # Every provider has its own groups, but all share this finalizer.
-  - provider: Crossplane
-    finalizer: finalizer.managedresource.crossplane.io
-    keptWhen:
-      - {field: spec.deletionPolicy, values: [Orphan]}
-      - {field: spec.managementPolicies, lacks: [Delete, "*"]}
+  # The usual groups are named too, so that they are watched and their composites are learnt as roots.
+  - {provider: Crossplane, group: "*.upbound.io", finalizer: &managed finalizer.managedresource.crossplane.io, keptWhen: &orphaned [
+      {field: spec.deletionPolicy, values: [Orphan], unless: {field: spec.managementPolicies, holds: Delete}},
+      {field: spec.managementPolicies, lacks: [Delete, "*"]}]}
+  - {provider: Crossplane, group: "*.crossplane.io", finalizer: *managed, keptWhen: *orphaned}
+  - {provider: Crossplane, finalizer: *managed, keptWhen: *orphaned}
   - provider: ACK
     group: "*.services.k8s.aws"
     finalizer: "finalizers.*.services.k8s.aws/*"

@@ -23,7 +23,7 @@ pub enum Query {
     /// The approvals stored in a namespace, read live. It has a later deadline than the evidence that it may lift.
     Approvals(String),
     /// Whether the disaster-recovery marker is there, or was a moment ago.
-    Standby,
+    Standby(Freshness),
     /// The share of the guard's recent API calls that failed, in percent.
     ErrorPercent,
     /// The UID of `kube-system`.

@@ -73,6 +73,11 @@ impl ObjectId {
         }
     }
 
+    /// Sorts before every identity that starts with `text`, as the start of a range.
+    pub fn prefix(text: &str) -> Self {
+        Self(text.into())
+    }
+
     fn part(&self, index: usize) -> &str {
         self.0.splitn(4, '/').nth(index).unwrap_or_default()
     }

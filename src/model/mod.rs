@@ -5,6 +5,7 @@ mod cascade;
 mod catalog;
 pub mod digest;
 mod evidence;
+mod hold;
 mod identity;
 pub mod json;
 pub mod kinds;
@@ -23,6 +24,7 @@ pub use self::{
     catalog::{Catalog, KindError, Resource},
     digest::UidSet,
     evidence::{Answer, Evidence, Freshness, Listing, Lookup, Page, Query, Unavailable},
+    hold::{HOLD_DIGEST_KEY, Hold, HoldState},
     identity::{Kind, KindBuf, NotAnIdentity, ObjectId},
     ledger::{Budget, Charge, Ledger, Ruling},
     object::{Facts, Manager, Object, Pairs, Parent, Reference, Usage},

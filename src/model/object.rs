@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Approval, CascadeGrant, Ledger, Mark, ObjectId, Owner, Resource};
+use super::{Approval, CascadeGrant, Hold, Ledger, Mark, ObjectId, Owner, Resource};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -226,6 +226,8 @@ pub enum Facts {
     Approval(Box<Approval>),
     Ledger(Arc<Ledger>),
     Cascade(CascadeGrant),
+    /// `None` if someone other than the guard has changed it.
+    Hold(Option<Box<Hold>>),
     PriorityLevel {
         exempt: bool,
     },

@@ -8,8 +8,8 @@ use serde_json::Value;
 use crate::{
     deployers::ARGO_SETTINGS,
     model::{
-        CASCADE_KEY, Facts, Kind, KindBuf, Ledger, Object, Parent, Resource, account, json::Fields, kinds,
-        ledger::LEDGER_KEY,
+        CASCADE_KEY, Facts, HOLD_DIGEST_KEY, Hold, Kind, KindBuf, Ledger, Object, Parent, Resource, account,
+        json::Fields, kinds, ledger::LEDGER_KEY,
     },
 };
 
@@ -26,6 +26,7 @@ pub const KINDS: &[Kind] = &[
     kinds::CERTIFICATE,
     kinds::EXTERNAL_SECRET,
     kinds::APPROVAL,
+    kinds::HOLD,
     kinds::PRIORITY_LEVEL,
 ];
 
@@ -88,6 +89,10 @@ pub fn of(object: &Object, json: &Value) -> Option<Facts> {
             Facts::ArgoSettings { installation: text("data.installationID") }
         }
         kinds::APPROVAL => Facts::Approval(Deserialize::deserialize(&json["spec"]).ok()?),
+        kinds::HOLD => {
+            let sealed = |hold: &Box<Hold>| json.at("metadata.annotations")[HOLD_DIGEST_KEY] == hold.digest();
+            Facts::Hold(Deserialize::deserialize(&json["spec"]).ok().filter(sealed))
+        }
         kinds::PRIORITY_LEVEL => Facts::PriorityLevel { exempt: json.text("spec.type") == "Exempt" },
         kinds::LEASE => {
             let stored = |key| json.at("metadata.annotations")[key].as_str().unwrap_or_default();

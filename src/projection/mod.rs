@@ -86,8 +86,10 @@ impl Projector<'_> {
 
     fn settings(&self, object: &Object, json: &Value) -> Pairs {
         let conditions = self.policy.external_asset(object).into_iter().flat_map(|asset| &asset.kept_when);
-        let paths =
-            conditions.filter_map(|condition| condition.field.as_deref()).filter(|_| !object.id.is(kinds::SECRET));
+        let paths = conditions
+            .flat_map(|kept| kept.field.iter().chain(kept.unless.iter().map(|unless| &unless.field)))
+            .map(String::as_str)
+            .filter(|_| !object.id.is(kinds::SECRET));
         let setting = |path| match json.at(path) {
             Value::Null | Value::Object(_) => None,
             Value::String(text) => Some((path, text.clone())),

@@ -162,7 +162,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn standby(&self) -> Read<bool> {
-        answer!(self, Query::Standby, Answer::Flag(standby) => *standby)
+        answer!(self, Query::Standby(self.freshness), Answer::Flag(standby) => *standby)
     }
 
     pub fn error_percent(&self) -> Read<u32> {

@@ -95,9 +95,10 @@ pub enum Entry {
     /// Replaces the objects on record as left behind.
     LeftBehind(Candidates),
     RoundOver,
-    /// Drops what has expired. If the owner has settled, its grants and survey go too.
+    /// Drops what has expired. Once an owner has finished with a revision, or is gone, what was kept for that goes too.
     Tidy {
-        settled_before: Option<Timestamp>,
+        finished: Option<String>,
+        gone: bool,
     },
 }
 
@@ -153,7 +154,7 @@ impl Ledger {
                 let released = self.latch.take_if(|latch| latch.hold == *hold);
                 if let Some(latch) = &released {
                     let life = if latch.story.lapses { charge.limits.window.0 } else { GRANT_LIFE };
-                    self.add_grant(&latch.revision, &latch.candidates, Some(approval.clone()), latch.since, now + life);
+                    self.add_grant(&latch.revision, &latch.candidates, Some(approval.clone()), now, life);
                 }
                 changed(released.is_some())
             }
@@ -174,12 +175,14 @@ impl Ledger {
             Entry::RoundOver => {
                 changed(self.survey.as_mut().is_some_and(|survey| !std::mem::replace(&mut survey.complete, true)))
             }
-            Entry::Tidy { settled_before } => {
+            Entry::Tidy { finished, gone } => {
                 let before = (self.grants.len(), self.survey.is_some());
-                if let Some(time) = *settled_before {
-                    self.grants.retain(|grant| grant.expires - GRANT_LIFE > time);
-                    self.survey.take_if(|survey| survey.last_noted < time);
-                }
+                // The window covers an index that has not yet seen the action begin.
+                let over = |revision: &String, since| {
+                    (*gone || finished.as_ref() == Some(revision)) && now.duration_since(since) > charge.limits.window.0
+                };
+                self.grants.retain(|grant| !over(&grant.revision, grant.granted));
+                self.survey.take_if(|survey| over(&survey.revision, survey.last_noted));
                 changed(lapsed || before != (self.grants.len(), self.survey.is_some()))
             }
         }
@@ -306,7 +309,7 @@ impl Ledger {
         }
         self.latch.take_if(|latch| latch.revision == charge.revision);
         self.spend(Spent(now, added, None));
-        self.add_grant(&charge.revision, candidates, None, now, now + GRANT_LIFE);
+        self.add_grant(&charge.revision, candidates, None, now, GRANT_LIFE);
         (objection.map_or(Ruling::Allowed, Ruling::Over), Durability::BeforeAnswer)
     }
 
@@ -370,11 +373,18 @@ impl Ledger {
         revision: &str,
         set: &Candidates,
         approval: Option<Approved>,
-        seen: Timestamp,
-        expires: Timestamp,
+        now: Timestamp,
+        life: SignedDuration,
     ) {
-        let made_until = set.overflowed.then_some(seen);
-        self.grants.push(Grant { revision: revision.into(), uids: set.uids.clone(), made_until, expires, approval });
+        let (made_until, expires) = (set.overflowed.then_some(now), now + life);
+        self.grants.push(Grant {
+            revision: revision.into(),
+            uids: set.uids.clone(),
+            made_until,
+            granted: now,
+            expires,
+            approval,
+        });
         while self.grants.len() > 8 || self.grants.iter().map(|grant| grant.uids.len()).sum::<usize>() > MAX_UIDS {
             self.grants.remove(0);
         }

@@ -131,6 +131,7 @@ pub struct Grant {
     uids: UidSet,
     /// For a set too large to list: it covers every object made until this time.
     made_until: Option<Timestamp>,
+    pub granted: Timestamp,
     expires: Timestamp,
     pub approval: Option<Approved>,
 }

@@ -152,13 +152,24 @@ pub struct KeptWhen {
     pub values: Vec<String>,
     /// It is a list that holds none of these.
     pub lacks: Vec<String>,
+    pub unless: Option<Unless>,
+}
+
+/// A list that overrules the condition.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Unless {
+    pub field: String,
+    pub holds: String,
 }
 
 impl KeptWhen {
     pub fn holds(&self, object: &Object) -> bool {
         let field = self.field.as_ref().and_then(|path| object.settings.get(path));
         let found = field.or_else(|| object.annotations.get(self.annotation.as_ref()?));
-        found.is_some_and(|found| {
+        let listed =
+            |unless: &Unless| Some(object.settings.get(&unless.field)?.split(',').any(|item| item == unless.holds));
+        found.filter(|_| self.unless.as_ref().and_then(listed) != Some(true)).is_some_and(|found| {
             let lacks = |entry: &String| !found.split(',').any(|item| item == entry);
             self.values.iter().any(|value| value == found) || (!self.lacks.is_empty() && self.lacks.iter().all(lacks))
         })

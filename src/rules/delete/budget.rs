@@ -89,7 +89,8 @@ impl Account {
 
     /// The ledger, with its hold released if someone has approved that.
     pub fn ledger<'c>(&self, case: &Case<'c>) -> Read<&'c Ledger> {
-        release_if_approved(case, &self.budget, case.ledger(&self.budget)?, Source::Live)
+        let ledger = case.ledger(&self.budget)?;
+        Ok(release_if_approved(case, &self.budget, ledger, Source::Live)?.unwrap_or(ledger))
     }
 
     /// What the ruling adds to the verdict on one of the objects.
@@ -142,17 +143,17 @@ pub fn apply_ruling(
     Ok(())
 }
 
+/// Releases the ledger's hold if someone has approved that, and then gives the ledger as it has become.
 pub fn release_if_approved<'c>(
     case: &Case<'c>,
     budget: &Budget,
-    ledger: &'c Ledger,
+    ledger: &Ledger,
     source: Source,
-) -> Read<&'c Ledger> {
-    let Some(latch) = &ledger.latch else { return Ok(ledger) };
+) -> Read<Option<&'c Ledger>> {
+    let Some(latch) = &ledger.latch else { return Ok(None) };
     let hold = Object::named(kinds::HOLD.id(&case.guard.namespace, &latch.hold));
     let approvals = waivers::approvals(case, source, &latch.story.caller, Action::Delete, &hold)?;
-    let Some((stored, approval)) = approvals.usable.first() else { return Ok(ledger) };
+    let Some((stored, approval)) = approvals.usable.first() else { return Ok(None) };
     let entry = Entry::Release { hold: latch.hold.clone(), approval: approval.approved(stored) };
-    let released = case.charge(Charge::upkeep(budget, case.policy, entry)).map(|(_, ledger)| Some(ledger));
-    Ok(or_nothing(released)?.unwrap_or(ledger))
+    or_nothing(case.charge(Charge::upkeep(budget, case.policy, entry)).map(|(_, ledger)| Some(ledger)))
 }

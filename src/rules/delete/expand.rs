@@ -83,7 +83,9 @@ impl Expansion {
     fn add_children(&mut self, case: &Case, parent: &Object, top: usize) -> Read<()> {
         let children = precious_children(case, parent)?;
         // The garbage collector waits for the last parent.
-        let orphaned = |child: &&Arc<Object>| child.parents.iter().all(|other| self.doomed.contains(&other.id));
+        let orphaned = |child: &&Arc<Object>| {
+            child.parents.iter().all(|other| other.uid == parent.uid || self.doomed.contains(&other.id))
+        };
         let children: Vec<_> = children.into_iter().filter(orphaned).collect();
         let stored = all(children.iter().map(|child| case.object(&child.id)))?;
         let still_ours =
@@ -138,7 +140,8 @@ pub fn precious_children<'c>(case: &Case<'c>, parent: &Object) -> Read<Vec<&'c A
     fn below<'c>(case: &Case<'c>, parent: &Object, depth: usize) -> Result<Vec<&'c Arc<Object>>, Halt> {
         let children = case.indexed(Lookup::Children(parent.uid.clone()));
         // Learnt roots fail open. What they would take along is still judged when its own delete arrives.
-        let valid = or_nothing(children)?.iter().filter(|child| child.parents.iter().any(|own| own.id == parent.id));
+        let valid =
+            or_nothing(children)?.iter().filter(|child| ["", child.id.namespace()].contains(&parent.id.namespace()));
         let kept = all(valid.map(|child| Ok(precious(case, child, depth)?.then_some(child))))?;
         Ok(kept.into_iter().flatten().collect())
     }

@@ -1,0 +1,98 @@
+//! PruneHold: what a ledger holds, written out for people. The ledger is the authority, so editing a hold lifts nothing.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Budget, ObjectId, Owner,
+    digest::sha256,
+    ledger::{Candidate, Latch, LeftBehind},
+};
+
+/// The annotation by which the guard tells a hold that someone else has edited.
+pub const HOLD_DIGEST_KEY: &str = "prune-guard.dev/digest";
+const MAX_INVENTORY: usize = 500;
+
+/// The `spec` of a PruneHold.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Hold {
+    pub state: HoldState,
+    pub budget: String,
+    pub owner: Option<ObjectId>,
+    pub caller: String,
+    pub reason: String,
+    pub message: String,
+    pub next_step: String,
+    pub since: Timestamp,
+    pub revision: String,
+    pub candidate_count: usize,
+    /// The first hundreds, those with findings first.
+    pub candidates: Vec<Candidate>,
+    pub inventory_count: usize,
+    /// The first hundreds of the owner's inventory when the hold began.
+    pub inventory: Vec<ObjectId>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum HoldState {
+    /// Deletes wait for a person.
+    #[default]
+    Held,
+    /// Nothing waits. The candidates were refused, and their deployer has forgotten them.
+    LeftBehind,
+}
+
+impl Hold {
+    fn of(budget: &Budget) -> Self {
+        let owner = match budget {
+            Budget::Owner(id) => Some(id.clone()),
+            Budget::Caller(_) => None,
+        };
+        Self { budget: budget.to_string(), owner, ..Self::default() }
+    }
+
+    /// `earlier` is the hold as last written, whose inventory is the older.
+    pub fn held(budget: &Budget, latch: &Latch, owner: Option<&Owner>, earlier: Option<&Hold>) -> Self {
+        let inventory = || owner.into_iter().flat_map(Owner::inventory);
+        Self {
+            caller: latch.story.caller.clone(),
+            reason: latch.finding.reason.to_string(),
+            message: latch.finding.text.clone(),
+            next_step: latch.story.next_step.clone(),
+            since: Timestamp::from_second(latch.since.as_second()).unwrap_or_default(),
+            revision: latch.revision.clone(),
+            candidate_count: latch.candidates.count(),
+            candidates: latch.candidates.named.clone(),
+            inventory_count: earlier.map_or_else(|| inventory().count(), |hold| hold.inventory_count),
+            inventory: earlier
+                .map_or_else(|| inventory().take(MAX_INVENTORY).cloned().collect(), |hold| hold.inventory.clone()),
+            ..Self::of(budget)
+        }
+    }
+
+    pub fn left_behind(budget: &Budget, left: &LeftBehind, candidates: Vec<Candidate>) -> Self {
+        Self {
+            state: HoldState::LeftBehind,
+            reason: candidates
+                .iter()
+                .find_map(|candidate| candidate.finding)
+                .unwrap_or(super::Reason::PruneHeld)
+                .to_string(),
+            message: format!(
+                "These deletes were refused, and {budget} no longer lists the objects, so it will not try again."
+            ),
+            next_step: "Delete each object by hand, or put it back in the source. This record goes when none is left."
+                .into(),
+            since: Timestamp::from_second(left.since.as_second()).unwrap_or_default(),
+            revision: left.revision.clone(),
+            candidate_count: candidates.len(),
+            candidates,
+            ..Self::of(budget)
+        }
+    }
+
+    pub fn digest(&self) -> String {
+        sha256(&serde_json::to_string(self).unwrap_or_default())
+    }
+}

@@ -1,0 +1,4 @@
+//! Words for people: refusals, warnings and tables.
+
+pub mod message;
+pub mod table;

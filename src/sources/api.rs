@@ -1,0 +1,314 @@
+//! Calls to the API server. Each has a time limit, is counted, and fails with the verb and resource in its words.
+
+use std::{fmt::Write, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::{HeaderMap, Method, Request, Response, header};
+use kube::client::Body;
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+
+use super::calls::Calls;
+use crate::model::{Listing, Resource, Unavailable, json::Fields};
+
+const CALL_LIMIT: Duration = Duration::from_secs(30);
+pub const FIELD_MANAGER: &str = "prune-guard";
+
+#[derive(Clone)]
+pub struct Api {
+    client: kube::Client,
+    pub calls: Arc<Calls>,
+    /// Whether failures count towards `maxErrorPercent`. One broken watch must not stop every prune.
+    counted: bool,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{action}: {cause}")]
+pub struct ApiError {
+    /// "list pods in shop"
+    pub action: String,
+    /// Zero if there was no answer.
+    pub status: u16,
+    pub cause: String,
+}
+
+impl From<ApiError> for Unavailable {
+    fn from(error: ApiError) -> Self {
+        Self(error.to_string())
+    }
+}
+
+pub struct Reply {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+/// The address of a resource, or of one object of it.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    pub resource: &'a Resource,
+    pub namespace: &'a str,
+    pub name: &'a str,
+}
+
+impl<'a> Place<'a> {
+    pub fn new(resource: &'a Resource, namespace: &'a str, name: &'a str) -> Self {
+        Self { resource, namespace: if resource.namespaced { namespace } else { "" }, name }
+    }
+
+    fn path(&self) -> String {
+        let segment =
+            |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20");
+        let root = if self.resource.kind.group.is_empty() { "api" } else { "apis" };
+        let mut path = format!("/{root}/{}", self.resource.api_version());
+        if !self.namespace.is_empty() {
+            _ = write!(path, "/namespaces/{}", segment(self.namespace));
+        }
+        _ = write!(path, "/{}", self.resource.plural);
+        if !self.name.is_empty() {
+            _ = write!(path, "/{}", segment(self.name));
+        }
+        path
+    }
+
+    pub fn action(&self, verb: &str) -> String {
+        let name = if self.name.is_empty() { String::new() } else { format!(" {}", self.name) };
+        let namespace = if self.namespace.is_empty() { String::new() } else { format!(" in {}", self.namespace) };
+        format!("{verb} {}{name}{namespace}", self.resource.qualified())
+    }
+}
+
+pub fn list_place(listing: &Listing) -> Place<'_> {
+    Place::new(&listing.resource, &listing.namespace, "")
+}
+
+/// Where a list ends.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ListEnd {
+    pub resource_version: String,
+    #[serde(rename = "continue")]
+    pub cursor: String,
+    pub remaining_item_count: usize,
+}
+
+/// How a write changes an object.
+#[derive(Clone, Copy, PartialEq)]
+pub enum WriteKind {
+    Create,
+    CreateDryRun,
+    /// With `metadata.resourceVersion` set, a compare-and-swap.
+    Replace,
+    Apply,
+    Merge,
+    Delete,
+}
+
+impl Api {
+    pub fn new(client: kube::Client) -> Self {
+        Self { client, calls: Arc::default(), counted: true }
+    }
+
+    pub fn uncounted(&self) -> Self {
+        Self { counted: false, ..self.clone() }
+    }
+
+    pub fn client(&self) -> &kube::Client {
+        &self.client
+    }
+
+    async fn open(&self, request: Request<Body>, action: &str) -> Result<Response<Body>, ApiError> {
+        let fail = |cause| ApiError { action: action.into(), status: 0, cause };
+        // Counted when dropped, so that a call cut off by a review's deadline is a failure too.
+        let mut outcome = Outcome { api: self, verb: request.method().clone(), status: 0 };
+        let sent = tokio::time::timeout(CALL_LIMIT, self.client.send(request)).await;
+        let response = sent.map_err(|_| fail("no answer".into()))?.map_err(|error| fail(root_cause(&error)))?;
+        outcome.status = response.status().as_u16();
+        response.headers().get(header::DATE).inspect(|date| self.calls.saw_date(date.as_bytes()));
+        if outcome.status < 400 {
+            return Ok(response);
+        }
+        let body = tokio::time::timeout(CALL_LIMIT, response.into_body().collect_bytes()).await;
+        let status: Value = body.ok().and_then(|body| serde_json::from_slice(&body.ok()?).ok()).unwrap_or_default();
+        let message: String = status.text("message").chars().take(600).collect();
+        let cause = match outcome.status {
+            429 => "throttled (429)".into(),
+            403 if message.contains("is forbidden: User") => "forbidden by RBAC".into(),
+            code if message.is_empty() => format!("status {code}"),
+            code => format!("{message} ({code})"),
+        };
+        Err(ApiError { status: outcome.status, ..fail(cause) })
+    }
+
+    /// A call that the other methods do not cover.
+    pub async fn call(&self, request: http::request::Builder, body: Vec<u8>, action: &str) -> Result<Reply, ApiError> {
+        let fail = |cause| ApiError { action: action.into(), status: 0, cause };
+        let request = request.body(Body::from(body)).map_err(|error| fail(error.to_string()))?;
+        let (head, body) = self.open(request, action).await?.into_parts();
+        let body =
+            tokio::time::timeout(CALL_LIMIT, body.collect_bytes()).await.map_err(|_| fail("no answer".into()))?;
+        Ok(Reply {
+            status: head.status.as_u16(),
+            headers: head.headers,
+            body: body.map_err(|error| fail(root_cause(&error)))?,
+        })
+    }
+
+    /// A read, tried again after a brief fault.
+    async fn read(&self, url: &str, accept: &str, action: &str) -> Result<Bytes, ApiError> {
+        let mut pauses = [100, 400].into_iter();
+        loop {
+            match (self.call(Request::get(url).header(header::ACCEPT, accept), Vec::new(), action).await, pauses.next())
+            {
+                (Err(ApiError { status: 0 | 429 | 500.., .. }), Some(pause)) => {
+                    tokio::time::sleep(Duration::from_millis(pause)).await
+                }
+                (result, _) => return result.map(|reply| reply.body),
+            }
+        }
+    }
+
+    pub async fn get(&self, place: Place<'_>, body: bool) -> Result<Option<Value>, ApiError> {
+        let action = place.action("get");
+        match self.read(&place.path(), accept(body, "PartialObjectMetadata").as_str(), &action).await {
+            Ok(bytes) => parse(&bytes, &action).map(Some),
+            Err(ApiError { status: 404, .. }) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// One page. Items become trees one at a time, since a tree is many times the size of its text.
+    pub async fn list(&self, listing: &Listing, mut each: impl FnMut(Value)) -> Result<ListEnd, ApiError> {
+        #[derive(Deserialize)]
+        struct List<'a> {
+            #[serde(default)]
+            metadata: ListEnd,
+            #[serde(borrow, default)]
+            items: Option<Vec<&'a RawValue>>,
+        }
+        let action = list_place(listing).action("list");
+        let url = list_url(listing, &[("limit", &listing.limit.to_string()), ("continue", &listing.cursor)]);
+        let bytes = self.read(&url, &accept(listing.bodies, "PartialObjectMetadataList"), &action).await?;
+        let list: List = parse(&bytes, &action)?;
+        for item in list.items.unwrap_or_default() {
+            // An object nested too deeply to parse still counts, by its metadata.
+            let mut item = parse(item.get().as_bytes(), &action)
+                .or_else(|_| parse::<Shallow>(item.get().as_bytes(), &action).map(Shallow::into_value))?;
+            if !listing.bodies {
+                item["kind"] = "PartialObjectMetadata".into();
+            }
+            each(item);
+        }
+        Ok(list.metadata)
+    }
+
+    /// The stream of changes after a version, one JSON document a line.
+    pub async fn watch(&self, listing: &Listing, version: &str, seconds: u64) -> Result<Body, ApiError> {
+        let action = list_place(listing).action("watch");
+        let options = [
+            ("watch", "1"),
+            ("allowWatchBookmarks", "true"),
+            ("resourceVersion", version),
+            ("timeoutSeconds", &seconds.to_string()),
+        ];
+        let request = Request::get(list_url(listing, &options))
+            .header(header::ACCEPT, accept(listing.bodies, "PartialObjectMetadata"));
+        let request = request.body(Body::empty()).map_err(|error| ApiError {
+            action: action.clone(),
+            status: 0,
+            cause: error.to_string(),
+        })?;
+        Ok(self.open(request, &action).await?.into_body())
+    }
+
+    pub async fn write(&self, kind: WriteKind, place: Place<'_>, body: &Value) -> Result<Reply, ApiError> {
+        let collection = Place { name: "", ..place };
+        let (method, verb, target, options, content) = match kind {
+            WriteKind::Create => (Method::POST, "create", collection, "", "application/json"),
+            WriteKind::CreateDryRun => (Method::POST, "create", collection, "&dryRun=All", "application/json"),
+            WriteKind::Replace => (Method::PUT, "update", place, "", "application/json"),
+            WriteKind::Apply => (Method::PATCH, "patch", place, "&force=true", "application/apply-patch+yaml"),
+            WriteKind::Merge => (Method::PATCH, "patch", place, "", "application/merge-patch+json"),
+            WriteKind::Delete => (Method::DELETE, "delete", place, "", "application/json"),
+        };
+        let url = format!("{}?fieldManager={FIELD_MANAGER}{options}", target.path());
+        let request = Request::builder().method(method).uri(url).header(header::CONTENT_TYPE, content);
+        self.call(request, body.to_string().into_bytes(), &place.action(verb)).await
+    }
+}
+
+impl Reply {
+    pub fn json(&self) -> Value {
+        serde_json::from_slice(&self.body).unwrap_or_default()
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.headers.get_all(header::WARNING).iter().filter_map(|warning| warning.to_str().ok())
+    }
+}
+
+#[derive(Deserialize)]
+struct Shallow {
+    metadata: k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta,
+}
+
+impl Shallow {
+    fn into_value(self) -> Value {
+        serde_json::json!({"kind": "PartialObjectMetadata", "metadata": self.metadata})
+    }
+}
+
+struct Outcome<'a> {
+    api: &'a Api,
+    verb: Method,
+    status: u16,
+}
+
+impl Drop for Outcome<'_> {
+    fn drop(&mut self) {
+        let result = match self.status {
+            0 => "unanswered",
+            429 => "throttled",
+            500.. => "failed",
+            _ => "answered",
+        };
+        let verb = if self.verb == Method::GET { "read" } else { "write" };
+        metrics::counter!("prune_guard_api_calls_total", "verb" => verb, "result" => result).increment(1);
+        if self.api.counted {
+            self.api.calls.count(result != "answered");
+        }
+    }
+}
+
+fn accept(body: bool, reduced: &str) -> String {
+    if body {
+        "application/json".into()
+    } else {
+        format!("application/json;as={reduced};g=meta.k8s.io;v=v1,application/json")
+    }
+}
+
+fn list_url(listing: &Listing, options: &[(&str, &str)]) -> String {
+    let by_name = if listing.name.is_empty() { String::new() } else { format!("metadata.name={}", listing.name) };
+    let selectors = [("labelSelector", listing.labels.as_str()), ("fieldSelector", &by_name)];
+    let mut query = url::form_urlencoded::Serializer::new(String::new());
+    query.extend_pairs(selectors.iter().chain(options).filter(|(_, value)| !value.is_empty()));
+    format!("{}?{}", list_place(listing).path(), query.finish())
+}
+
+fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8], action: &str) -> Result<T, ApiError> {
+    // serde's own message can quote the text, which may be Secret data.
+    serde_json::from_slice(bytes).map_err(|_| ApiError {
+        action: action.into(),
+        status: 200,
+        cause: "the answer cannot be read".into(),
+    })
+}
+
+fn root_cause(mut error: &dyn std::error::Error) -> String {
+    while let Some(cause) = error.source() {
+        error = cause;
+    }
+    error.to_string()
+}

@@ -1,0 +1,197 @@
+//! The live cluster as a source of evidence.
+
+use std::{sync::Arc, time::Instant};
+
+use arc_swap::ArcSwap;
+use http::{Request, header};
+use jiff::Timestamp;
+use serde_json::Value;
+use tokio::sync::{Mutex, OnceCell, Semaphore, watch};
+
+use super::{
+    Source,
+    api::{Api, ApiError, Place},
+    index::Index,
+    standby::Marker,
+};
+use crate::{
+    model::{Catalog, Freshness, Installation, Kind, Listing, Object, ObjectId, Page, Policy, Unavailable, kinds},
+    projection::{Projector, read_discovery},
+};
+
+/// Live reads in flight: two Namespace scans' worth.
+const CONCURRENT_READS: usize = 32;
+
+pub struct Cluster {
+    pub api: Api,
+    guard: Installation,
+    reads_secrets: bool,
+    index: Index,
+    /// With the `resourceVersion` of its ConfigMap.
+    policy: watch::Sender<(Arc<Policy>, u64)>,
+    catalog: ArcSwap<Catalog>,
+    discovery: Mutex<Discovery>,
+    id: OnceCell<String>,
+    reads: Semaphore,
+    pub(super) marker: Marker,
+}
+
+#[derive(Default)]
+struct Discovery {
+    began: Option<Instant>,
+    tag: Option<header::HeaderValue>,
+}
+
+impl Cluster {
+    /// It knows no kinds until `fresh_catalog` has been called.
+    pub fn new(api: Api, guard: Installation, reads_secrets: bool) -> Self {
+        Self {
+            api,
+            guard,
+            reads_secrets,
+            index: Index::default(),
+            policy: watch::Sender::new((Policy::built_in(), 0)),
+            catalog: ArcSwap::default(),
+            discovery: Mutex::default(),
+            id: OnceCell::new(),
+            reads: Semaphore::new(CONCURRENT_READS),
+            marker: Marker::default(),
+        }
+    }
+
+    pub fn set_policy(&self, policy: Arc<Policy>, version: u64) {
+        self.policy.send_replace((policy, version));
+        self.index.coverage_changed.notify_one();
+    }
+
+    pub fn versioned_policy(&self) -> (Arc<Policy>, u64) {
+        self.policy.borrow().clone()
+    }
+
+    pub fn policy_changes(&self) -> watch::Receiver<(Arc<Policy>, u64)> {
+        self.policy.subscribe()
+    }
+
+    pub fn project(&self, kind: Kind, json: &Value) -> Object {
+        Projector { policy: &self.policy(), catalog: &self.catalog.load() }.project(kind, json)
+    }
+
+    /// The cluster's identity, if it has been read.
+    pub fn known_id(&self) -> Option<&str> {
+        self.id.get().map(String::as_str)
+    }
+
+    async fn discover(&self, known: &mut Option<header::HeaderValue>) -> Result<(), ApiError> {
+        const ACCEPT: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+        let read = |path: &'static str, tag: Option<&header::HeaderValue>| {
+            let request =
+                tag.into_iter().fold(Request::get(path), |request, tag| request.header(header::IF_NONE_MATCH, tag));
+            self.api.call(request.header(header::ACCEPT, ACCEPT), Vec::new(), "discover the API's kinds")
+        };
+        // The core group changes only with the API server's version, and then the other groups do too.
+        let groups = read("/apis", known.as_ref()).await?;
+        if groups.status == 304 {
+            return Ok(());
+        }
+        let core = read("/api", None).await?;
+        let mut catalog = Catalog::default();
+        [&core, &groups].iter().for_each(|reply| read_discovery(&reply.json(), &mut catalog));
+        if !catalog.has(kinds::NAMESPACE) || !catalog.has(kinds::DEPLOYMENT) {
+            let cause =
+                "the server's aggregated discovery is missing or incomplete; Kubernetes 1.30 or later is needed".into();
+            return Err(ApiError { action: "discover the API's kinds".into(), status: core.status, cause });
+        }
+        *known = groups.headers.get(header::ETAG).cloned();
+        self.catalog.store(Arc::new(catalog));
+        self.index.coverage_changed.notify_one();
+        Ok(())
+    }
+}
+
+impl Source for Cluster {
+    fn index(&self) -> &Index {
+        &self.index
+    }
+
+    fn guard(&self) -> &Installation {
+        &self.guard
+    }
+
+    fn policy(&self) -> Arc<Policy> {
+        self.policy.borrow().0.clone()
+    }
+
+    fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.load_full()
+    }
+
+    fn now(&self) -> Timestamp {
+        self.api.calls.now()
+    }
+
+    fn reads_secrets(&self) -> bool {
+        self.reads_secrets
+    }
+
+    fn error_percent(&self) -> u32 {
+        self.api.calls.error_percent()
+    }
+
+    async fn fresh_catalog(&self) -> Result<Arc<Catalog>, Unavailable> {
+        let asked = Instant::now();
+        let mut discovery = self.discovery.lock().await;
+        if discovery.began.is_none_or(|began| began < asked) {
+            let began = Instant::now();
+            self.discover(&mut discovery.tag).await?;
+            discovery.began = Some(began);
+        }
+        Ok(self.catalog())
+    }
+
+    async fn object(&self, id: &ObjectId) -> Result<Option<Arc<Object>>, Unavailable> {
+        let kind = id.kind();
+        // Without the right to read it, a Secret is left out of plans and judged when its own delete arrives.
+        if kind == kinds::SECRET && !self.reads_secrets {
+            return Ok(None);
+        }
+        let catalog = if self.catalog.load().has(kind) { self.catalog() } else { self.fresh_catalog().await? };
+        let Some(resource) = catalog.get(kind).filter(|resource| !resource.namespaced || !id.namespace().is_empty())
+        else {
+            let broken = catalog.broken.iter().any(|group| group == kind.group);
+            return if broken {
+                Err(Unavailable(format!("discover {}: its API server does not answer", kind.group)))
+            } else {
+                Ok(None)
+            };
+        };
+        let body = Projector { policy: &self.policy(), catalog: &catalog }.needs_body(kind);
+        let _permit = self.reads.acquire().await;
+        let json = self.api.get(Place::new(resource, id.namespace(), id.name()), body).await?;
+        Ok(json.map(|json| Arc::new(self.project(kind, &json))))
+    }
+
+    async fn page(&self, listing: &Listing) -> Result<Page, Unavailable> {
+        if listing.kind() == kinds::SECRET && !self.reads_secrets {
+            return Ok(Page::default());
+        }
+        // Approvals lift what a late read causes, so they must not queue behind such reads.
+        let _permit = if listing.kind() == kinds::APPROVAL { None } else { Some(self.reads.acquire().await) };
+        let mut items = Vec::new();
+        match self.api.list(listing, |json| items.push(Arc::new(self.project(listing.kind(), &json)))).await {
+            Ok(end) => Ok(Page { items, cursor: end.cursor, remaining: end.remaining_item_count }),
+            // A CRD that was deleted since discovery took its instances with it.
+            Err(error) if error.status == 404 && !self.fresh_catalog().await?.has(listing.kind()) => {
+                Ok(Page::default())
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    async fn standby(&self, freshness: Freshness) -> Result<bool, Unavailable> {
+        self.read_marker(freshness).await
+    }
+
+    async fn cluster_id(&self) -> Result<String, Unavailable> {
+        self.id.get_or_try_init(|| super::read_cluster_id(self)).await.cloned()
+    }
+}

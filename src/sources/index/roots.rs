@@ -1,0 +1,50 @@
+//! Learns which kinds are roots, from the parents of protected objects.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::Index;
+use crate::{
+    model::{Catalog, KindBuf, Policy},
+    rules::{kinds::claim::always_scratch, matching::never_matched},
+};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Learnt {
+    /// The kinds that protected objects or their ancestors name as parents. They are watched, to check that.
+    pub parents: BTreeSet<KindBuf>,
+    /// The kinds whose deletes must reach the guard: real ancestors, and all that inventories list.
+    pub matched: BTreeSet<KindBuf>,
+}
+
+impl Index {
+    pub fn learn(&self, policy: &Policy, catalog: &Catalog) -> Learnt {
+        let state = self.read();
+        let mut learnt = Learnt { matched: state.owners.listed_kinds().cloned().collect(), ..Learnt::default() };
+        let children = state.children.iter().filter_map(|(_, key)| Some(&state.objects.get(key)?.0));
+        let mut open: Vec<_> =
+            children.filter(|child| policy.protects(child) && !always_scratch(policy, child)).collect();
+        let mut climbed = HashSet::new();
+        while let Some(child) = open.pop() {
+            for parent in &child.parents {
+                let kind = parent.id.kind();
+                let Some(resource) = catalog.get(kind).filter(|resource| resource.stored && !never_matched(kind))
+                else {
+                    continue;
+                };
+                // A cluster-scoped object cannot have a namespaced parent.
+                if resource.namespaced && child.id.namespace().is_empty() {
+                    continue;
+                }
+                learnt.parents.insert(kind.owned());
+                let id = kind.id(catalog.scope(kind, child.id.namespace()), parent.id.name());
+                if let Some(found) =
+                    state.known(&id).filter(|found| found.uid == parent.uid && climbed.insert(&found.uid))
+                {
+                    learnt.matched.insert(kind.owned());
+                    open.push(found);
+                }
+            }
+        }
+        learnt
+    }
+}

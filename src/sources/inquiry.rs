@@ -1,0 +1,273 @@
+//! The loop that runs a rule: it gathers what the rule asks for until the rule is done.
+//! The webhook and every command use it, so they cannot disagree.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
+use tokio::{
+    sync::OwnedMutexGuard,
+    time::{Instant, timeout_at},
+};
+
+use super::{Source, api::list_place, index::NotSynced, lock, resources};
+use crate::{
+    deployers::helm,
+    model::{
+        Answer, Budget, CascadeGrant, Charge, Evidence, Facts, Freshness, Ledger, Listing, Lookup, ObjectId, Query,
+        Ruling, Unavailable, kinds,
+    },
+    projection::Projector,
+    rules::{self, Case, Read, Setting, Step},
+};
+
+const READS_AT_ONCE: usize = 16;
+/// From this many objects of one kind, a list is cheaper than a read of each.
+const WORTH_A_LIST: usize = 8;
+
+/// Where charges are really entered. Without it, an inquiry only rehearses them.
+pub trait Books: Sync {
+    fn ledger(&self, budget: &Budget) -> Arc<Ledger>;
+    fn turn(&self, budget: &Budget) -> Arc<tokio::sync::Mutex<()>>;
+    fn charge(&self, charge: Arc<Charge>) -> BoxFuture<'_, Result<(Ruling, Arc<Ledger>), Unavailable>>;
+    fn admit<'a>(&'a self, grant: &'a CascadeGrant) -> BoxFuture<'a, Result<(), Unavailable>>;
+}
+
+pub struct Inquiry<'a, S> {
+    source: &'a S,
+    books: Option<&'a dyn Books>,
+    dry_run: bool,
+    /// For evidence. Approvals and the ledger have until `last_call`.
+    deadline: Instant,
+    last_call: Instant,
+    rehearsed: Mutex<HashMap<Budget, Arc<Ledger>>>,
+    turns: Mutex<Vec<OwnedMutexGuard<()>>>,
+}
+
+type Outcome = Result<Answer, Unavailable>;
+
+impl<'a, S: Source> Inquiry<'a, S> {
+    /// An inquiry that writes nothing and ends within `time`.
+    pub fn new(source: &'a S, time: Duration) -> Self {
+        let now = Instant::now();
+        let (deadline, last_call) = (now + time * 3 / 4, now + time);
+        Self {
+            source,
+            books: None,
+            dry_run: true,
+            deadline,
+            last_call,
+            rehearsed: Mutex::default(),
+            turns: Mutex::default(),
+        }
+    }
+
+    pub fn with_books(self, books: &'a dyn Books, dry_run: bool) -> Self {
+        Self { books: Some(books), dry_run, ..self }
+    }
+
+    pub async fn run<T>(self, rule: impl Fn(&Case) -> Read<T>) -> Result<T, Unavailable> {
+        let (policy, catalog) = (self.source.policy(), self.source.catalog());
+        let setting =
+            Setting { policy: &policy, catalog: &catalog, guard: self.source.guard(), now: self.source.now() };
+        let mut evidence = Evidence::default();
+        loop {
+            let needs = match rules::step(setting, &evidence, &rule) {
+                Step::Done(result) => return result,
+                Step::Need(needs) if needs.is_empty() => return Err(Unavailable("reach a verdict".into())),
+                Step::Need(needs) => needs,
+            };
+            let mut slow = HashSet::new();
+            for query in needs {
+                match self.at_once(&query) {
+                    Some(answer) => drop(evidence.insert(query, answer)),
+                    None => drop(slow.insert(query)),
+                }
+            }
+            if !slow.is_empty() {
+                self.gather(slow, &mut evidence).boxed().await;
+            }
+        }
+    }
+
+    fn at_once(&self, query: &Query) -> Option<Outcome> {
+        match query {
+            Query::Indexed(lookup, freshness) => match self.source.index().lookup(lookup, *freshness) {
+                Ok(answer) => Some(Ok(answer)),
+                Err(NotSynced::Broken(why)) => Some(Err(why)),
+                Err(NotSynced::Yet(_)) => None,
+            },
+            Query::ErrorPercent => Some(Ok(Answer::Number(self.source.error_percent()))),
+            Query::Ledger(budget) => Some(Ok(Answer::Ledger(self.ledger(budget), self.source.now()))),
+            Query::Admit(_) if self.dry_run => Some(Ok(Answer::Flag(true))),
+            Query::Charge(charge) if self.dry_run => {
+                let mut ledger = Ledger::clone(&self.ledger(&charge.budget));
+                let (ruling, _) = ledger.enter(charge, self.source.now());
+                let ledger = Arc::new(ledger);
+                lock(&self.rehearsed).insert(charge.budget.clone(), ledger.clone());
+                Some(Ok(Answer::Ruling(ruling, ledger)))
+            }
+            _ => None,
+        }
+    }
+
+    fn ledger(&self, budget: &Budget) -> Arc<Ledger> {
+        let stored = || self.books.map_or_else(|| indexed_ledger(self.source, budget).0, |books| books.ledger(budget));
+        lock(&self.rehearsed).get(budget).cloned().unwrap_or_else(stored)
+    }
+
+    async fn gather(&self, mut queries: HashSet<Query>, evidence: &mut Evidence) {
+        let mut by_kind: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for query in &queries {
+            if let Query::Object(id) = query {
+                by_kind.entry(id.kind().owned()).or_default().push(id.clone());
+            }
+        }
+        let lists: Vec<_> = by_kind
+            .into_values()
+            .filter(|ids| ids.len() >= WORTH_A_LIST)
+            .map(|ids| self.read_by_list(ids).boxed())
+            .collect();
+        for (query, answer) in stream::iter(lists).buffer_unordered(READS_AT_ONCE).concat().await {
+            queries.remove(&query);
+            evidence.insert(query, answer);
+        }
+        let read = |query| async {
+            let answer = self.in_time(&query).await;
+            (query, answer)
+        };
+        let mut answers = stream::iter(queries).map(read).buffer_unordered(READS_AT_ONCE);
+        while let Some((query, answer)) = answers.next().await {
+            evidence.insert(query, answer);
+        }
+    }
+
+    /// Answers the reads of many objects of one kind, unless the list turns out to hold far more than those.
+    async fn read_by_list(&self, ids: Vec<ObjectId>) -> Vec<(Query, Outcome)> {
+        let (policy, catalog) = (self.source.policy(), self.source.catalog());
+        let Some((first, resource)) = ids.first().and_then(|first| Some((first, catalog.get(first.kind())?))) else {
+            return Vec::new();
+        };
+        let namespace = if ids.iter().all(|id| id.namespace() == first.namespace()) { first.namespace() } else { "" };
+        let bodies = Projector { policy: &policy, catalog: &catalog }.needs_body(first.kind());
+        let affordable = ids.len() * 10;
+        let mut listing = Listing::new(resource, namespace).with_bodies(bodies);
+        listing.limit = listing.limit.min(affordable);
+        let mut wanted: HashSet<_> = ids.iter().collect();
+        let mut answers = Vec::new();
+        while let Ok(Ok(page)) = timeout_at(self.deadline, self.source.page(&listing)).await {
+            let found = page.items.into_iter().filter(|item| wanted.remove(&item.id));
+            answers.extend(found.map(|item| (Query::Object(item.id.clone()), Ok(Answer::Objects(vec![item])))));
+            if page.cursor.is_empty() {
+                answers.extend(wanted.drain().map(|id| (Query::Object(id.clone()), Ok(Answer::Objects(Vec::new())))));
+            }
+            if wanted.is_empty() || page.remaining > affordable {
+                break;
+            }
+            listing.cursor = page.cursor;
+        }
+        answers
+    }
+
+    async fn in_time(&self, query: &Query) -> Outcome {
+        let vital = matches!(query, Query::Approvals(_) | Query::ClusterId | Query::Charge(_) | Query::Admit(_));
+        let deadline = if vital { self.last_call } else { self.deadline };
+        if Instant::now() < deadline
+            && let Ok(answer) = timeout_at(deadline, self.answer(query)).await
+        {
+            return answer;
+        }
+        let action = match query {
+            Query::Indexed(lookup, freshness) => match self.source.index().lookup(lookup, *freshness) {
+                Err(NotSynced::Yet(why) | NotSynced::Broken(why)) => return Err(why),
+                Ok(answer) => return Ok(answer),
+            },
+            Query::Object(id) | Query::Owner(id, _) => format!("read {id}"),
+            Query::Page(listing) => list_place(listing).action("list"),
+            Query::Approvals(namespace) => format!("list the approvals in {namespace}"),
+            Query::Standby(_) => format!("read the standby marker, {}", self.source.policy().standby.marker.id()),
+            Query::Ledger(budget) | Query::Turn(budget, _) => format!("judge the plan of {budget}"),
+            Query::Charge(charge) => format!("write the ledger of {}", charge.budget),
+            Query::Admit(_) => "record its cascade".into(),
+            Query::Catalog => "discover the API's kinds".into(),
+            Query::ClusterId | Query::ErrorPercent => "read Namespace kube-system".into(),
+        };
+        Err(Unavailable(format!("{action}: no answer in time")))
+    }
+
+    async fn answer(&self, query: &Query) -> Outcome {
+        let source = self.source;
+        Ok(match (query, self.books) {
+            (Query::Indexed(lookup, freshness), _) => self.once_synced(lookup, *freshness).await?,
+            (Query::Object(id), _) => Answer::Objects(source.object(id).await?.into_iter().collect()),
+            (Query::Page(listing), _) => Answer::Page(source.page(listing).await?),
+            (Query::Owner(id, stored_in), _) => Answer::Owners(self.records(id, stored_in).await?),
+            (Query::Catalog, _) => Answer::Catalog(source.fresh_catalog().await?),
+            (Query::Standby(freshness), _) => Answer::Flag(source.standby(*freshness).await?),
+            (Query::ClusterId, _) => Answer::Text(source.cluster_id().await?),
+            (Query::Approvals(namespace), _) => {
+                let mut approvals = Vec::new();
+                if source.catalog().has(kinds::APPROVAL) {
+                    source
+                        .each(Listing::new(&resources::APPROVALS, namespace).with_bodies(true), |found| {
+                            approvals.push(found)
+                        })
+                        .await?;
+                }
+                Answer::Objects(approvals)
+            }
+            (Query::Turn(budget, revision), Some(books)) if !self.dry_run => {
+                let (asked, turn) = (source.now(), books.turn(budget).lock_owned().await);
+                let (ledger, now) = (books.ledger(budget), source.now());
+                // Where the wait has brought a ruling, the next in line need not wait for this review's answer.
+                let ruled = ledger.grants(revision, now).any(|grant| grant.granted >= asked)
+                    || ledger.latch_for(revision).is_some_and(|latch| !latch.for_member || latch.judged > asked);
+                lock(&self.turns).extend((!ruled).then_some(turn));
+                Answer::Ledger(ledger, now)
+            }
+            (Query::Turn(budget, _), _) => Answer::Ledger(self.ledger(budget), source.now()),
+            (Query::Charge(charge), Some(books)) => {
+                let (ruling, ledger) = books.charge(charge.clone()).await?;
+                lock(&self.turns).clear();
+                Answer::Ruling(ruling, ledger)
+            }
+            (Query::Admit(grant), Some(books)) => books.admit(grant).await.map(|()| Answer::Flag(true))?,
+            (other, _) => self.at_once(other).unwrap_or_else(|| Err(Unavailable("write: this is a dry run".into())))?,
+        })
+    }
+
+    async fn once_synced(&self, lookup: &Lookup, freshness: Freshness) -> Outcome {
+        let mut health = self.source.index().health();
+        loop {
+            match self.source.index().lookup(lookup, freshness) {
+                Ok(answer) => return Ok(answer),
+                Err(NotSynced::Broken(why)) => return Err(why),
+                Err(NotSynced::Yet(_)) => _ = health.changed().await,
+            }
+        }
+    }
+
+    async fn records(&self, id: &ObjectId, stored_in: &str) -> Result<Vec<Arc<crate::model::Owner>>, Unavailable> {
+        let mut records = Vec::new();
+        if id.is(kinds::HELM_RECORD) {
+            let labels = format!("{},name={}", helm::CURRENT_VERSIONS, id.name());
+            let listing = Listing { labels, ..Listing::new(&resources::SECRETS, stored_in) }.with_bodies(true);
+            self.source.each(listing, |version| records.push(version)).await?;
+        } else {
+            records.extend(self.source.object(id).await?);
+        }
+        Ok(records.iter().filter_map(|record| record.record()).filter(|owner| owner.id == *id).cloned().collect())
+    }
+}
+
+/// A budget's ledger as the index has it, with the `resourceVersion` of its Lease, or zero if there is none.
+pub fn indexed_ledger(source: &impl Source, budget: &Budget) -> (Arc<Ledger>, u64) {
+    let id = kinds::LEASE.id(&source.guard().namespace, &budget.lease_name());
+    match source.index().objects(&Lookup::Known(id)).first().map(|lease| (lease.facts(), lease.version())) {
+        Some((Some(Facts::Ledger(ledger)), version)) => (ledger.clone(), version),
+        _ => (Arc::default(), 0),
+    }
+}

@@ -1,0 +1,96 @@
+//! The disaster-recovery marker. It is read directly, since a standby's state is copied in beneath its watches;
+//! a watch only adds the moments at which it came and went.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use super::{
+    Cluster, Source, lock, resources,
+    watch::{Seen, follow_one},
+};
+use crate::{
+    model::{Freshness, Listing, Unavailable},
+    rules::stops::STANDBY_RETRY_SECONDS,
+};
+
+#[derive(Default)]
+pub struct Marker {
+    sighting: Mutex<Sighting>,
+    /// When the last read that succeeded began. Held during a read, so that concurrent reviews share the next.
+    read: tokio::sync::Mutex<Option<Instant>>,
+}
+
+#[derive(Default)]
+struct Sighting {
+    present: bool,
+    vanished: Option<Instant>,
+}
+
+impl Marker {
+    fn saw(&self, present: bool) {
+        let mut sighting = lock(&self.sighting);
+        if std::mem::replace(&mut sighting.present, present) != present {
+            sighting.vanished = (!present).then(Instant::now);
+            tracing::info!(present, "standby marker changed");
+        }
+    }
+
+    /// The role as last seen.
+    pub fn standby(&self, grace: Duration) -> bool {
+        let sighting = lock(&self.sighting);
+        sighting.present || sighting.vanished.is_some_and(|since| since.elapsed() < grace)
+    }
+}
+
+impl Cluster {
+    pub fn seen_as_standby(&self) -> bool {
+        self.marker.standby(self.policy().standby.grace.0.unsigned_abs())
+    }
+
+    pub(super) async fn read_marker(&self, freshness: Freshness) -> Result<bool, Unavailable> {
+        let asked = Instant::now();
+        let allowed_age =
+            if freshness == Freshness::Recent { Duration::from_secs(STANDBY_RETRY_SECONDS) } else { Duration::ZERO };
+        let mut last = self.marker.read.lock().await;
+        if last.is_none_or(|began| began + allowed_age < asked) {
+            let began = Instant::now();
+            match self.object(&self.policy().standby.marker.id()).await {
+                Ok(marker) => self.marker.saw(marker.is_some()),
+                Err(_) if self.seen_as_standby() => return Ok(true),
+                Err(why) => return Err(why),
+            }
+            *last = Some(began);
+        }
+        Ok(self.seen_as_standby())
+    }
+
+    /// Whether a background write may go ahead. An unknown role is not active.
+    pub async fn may_write(&self, action: &str, object: &str) -> bool {
+        let active = self.read_marker(Freshness::Recent).await == Ok(false);
+        if !active {
+            let marker = self.policy().standby.marker.id().to_string();
+            tracing::info!(
+                action,
+                object,
+                marker,
+                retry_seconds = STANDBY_RETRY_SECONDS,
+                "skipped: the cluster is not known to be active"
+            );
+        }
+        active
+    }
+}
+
+pub async fn follow_marker(cluster: Arc<Cluster>) {
+    let mut policies = cluster.policy_changes();
+    loop {
+        let marker = cluster.policy().standby.marker.clone();
+        let listing = Listing { name: marker.name.clone(), ..Listing::new(&resources::CONFIG_MAPS, &marker.namespace) };
+        tokio::select! {
+            () = follow_one(&cluster.api, &listing, |seen| cluster.marker.saw(seen != Seen::Absent)) => {}
+            _ = policies.wait_for(|(policy, _)| policy.standby.marker != marker) => {}
+        }
+    }
+}

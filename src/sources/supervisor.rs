@@ -1,0 +1,96 @@
+//! Keeps one watch running for each feed that is wanted, as CRDs, the policy and the learnt kinds change.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use tokio::{sync::watch, task::JoinHandle};
+
+use super::{
+    Cluster, Source,
+    feeds::{self, Feed},
+    index::FeedId,
+    watch::{Event, follow},
+};
+use crate::model::{Catalog, KindBuf, Lookup, Policy, json::Fields, kinds};
+
+/// Aggregated APIs come and go with no change to any CRD.
+const REDISCOVER_EVERY: Duration = Duration::from_secs(300);
+/// How long discovery may lag behind a change to a CRD.
+const DISCOVERY_LAG: Duration = Duration::from_secs(8);
+
+/// What the webhook's rules follow from, at a moment when the index was ready for them.
+#[derive(Clone, PartialEq)]
+pub struct Covered {
+    pub policy: Arc<Policy>,
+    pub policy_version: u64,
+    pub catalog: Arc<Catalog>,
+    pub learnt: BTreeSet<KindBuf>,
+}
+
+pub async fn supervise(cluster: Arc<Cluster>, covered: watch::Sender<Option<Covered>>) {
+    let index = cluster.index();
+    let mut running: BTreeMap<Feed, (FeedId, JoinHandle<()>)> = BTreeMap::new();
+    let (mut definitions, mut changed, mut discovered) = (Vec::new(), Instant::now(), Instant::now());
+    loop {
+        let crds = index.objects(&Lookup::All(kinds::CRD.owned()));
+        let versions: Vec<_> = crds.iter().map(|crd| crd.version()).collect();
+        if versions != definitions {
+            (definitions, changed) = (versions, Instant::now());
+        }
+        let lagging = changed.elapsed() < DISCOVERY_LAG;
+        if lagging || discovered.elapsed() >= REDISCOVER_EVERY {
+            match cluster.fresh_catalog().await {
+                Ok(_) => discovered = Instant::now(),
+                Err(why) => {
+                    tracing::warn!(%why, "discovery failed");
+                    changed = Instant::now();
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                }
+            }
+        }
+
+        let began = Instant::now();
+        let ((policy, policy_version), catalog) = (cluster.versioned_policy(), cluster.catalog());
+        let learnt = index.learn(&policy, &catalog);
+        let wanted = feeds::wanted(&*cluster, &catalog, &learnt);
+        for feed in wanted.iter().filter(|feed| !running.contains_key(feed)).collect::<Vec<_>>() {
+            let id = index.open(feed.clone());
+            running.insert(feed.clone(), (id, tokio::spawn(run(cluster.clone(), feed.clone(), id))));
+        }
+        // A watch ends only by a panic. Its feed is started afresh, since it would otherwise go stale unnoticed.
+        for (_, (id, task)) in running.extract_if(.., |feed, (_, task)| !wanted.contains(feed) || task.is_finished()) {
+            task.abort();
+            index.close(id);
+        }
+        if index.settled() && catalog.has(kinds::NAMESPACE) {
+            let now = Some(Covered { policy, policy_version, catalog, learnt: learnt.matched });
+            covered.send_if_modified(|before| *before != now && std::mem::replace(before, now.clone()) != now);
+        }
+
+        // However busy the cluster is, this takes a small share of one core.
+        tokio::time::sleep((began.elapsed() * 10).clamp(Duration::from_millis(20), Duration::from_secs(2))).await;
+        let wait =
+            if lagging { (changed.elapsed() / 2).max(Duration::from_millis(50)) } else { Duration::from_secs(20) };
+        _ = tokio::time::timeout(wait, index.coverage_changed.notified()).await;
+    }
+}
+
+async fn run(cluster: Arc<Cluster>, feed: Feed, id: FeedId) {
+    let (index, kind) = (cluster.index(), feed.listing.kind());
+    let sink = |event| match event {
+        Event::Listing => index.begin_list(id),
+        Event::Present(json) => index.put(id, cluster.project(kind, &json)),
+        Event::Listed => index.end_list(id),
+        Event::Deleted(json) => index.remove(id, kind.id(json.text("metadata.namespace"), json.text("metadata.name"))),
+        // The kind is no longer served, so it has no objects. Discovery will soon say so too.
+        Event::Failed(error) if error.status == 404 => {
+            index.begin_list(id);
+            index.end_list(id);
+        }
+        Event::Failed(error) => index.fail(id, error.into()),
+    };
+    follow(&cluster.api, &feed.listing, sink).await;
+}

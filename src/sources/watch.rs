@@ -1,0 +1,154 @@
+//! Lists and then watches, for ever.
+//!
+//! kube's watcher keeps whole pages as trees and does not say when a broken watch has caught up. The indexes need
+//! the opposite of both.
+
+use std::time::{Duration, Instant};
+
+use http_body_util::BodyExt;
+use serde_json::Value;
+use tokio::sync::{Semaphore, watch};
+
+use super::api::{Api, ApiError, list_place};
+use crate::model::{Listing, digest::digest, json::Fields};
+
+/// The API server sends a bookmark every minute, so a longer silence means a dead connection.
+const SILENCE: Duration = Duration::from_secs(80);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// Bounds the pages in memory when every watch breaks at once.
+static LISTS: Semaphore = Semaphore::const_new(4);
+
+pub enum Event {
+    /// A full list begins. What it does not mention before `Listed` is gone.
+    Listing,
+    Present(Value),
+    Listed,
+    Deleted(Value),
+    /// What was seen may be out of date until the next `Listed`.
+    Failed(ApiError),
+}
+
+pub async fn follow(api: &Api, listing: &Listing, mut sink: impl FnMut(Event)) {
+    let api = api.uncounted();
+    let mut failing_since = None;
+    loop {
+        let started = Instant::now();
+        let error = match list(&api, listing, &mut sink).await {
+            Ok(version) => stream(&api, listing, version, &mut sink).await,
+            Err(error) => error,
+        };
+        if started.elapsed() > Duration::from_secs(5) && error.action.starts_with("watch") {
+            failing_since = None;
+        }
+        // An expired version is routine.
+        if failing_since.is_none() && error.status != 410 {
+            tracing::warn!(%error, "watch failed");
+        }
+        sink(Event::Failed(error));
+        // The pause grows with the outage, so that recovery from a short one is quick.
+        let outage = failing_since.get_or_insert_with(Instant::now).elapsed();
+        tokio::time::sleep((outage / 8).clamp(Duration::from_millis(200), LONGEST_PAUSE)).await;
+    }
+}
+
+async fn list(api: &Api, listing: &Listing, sink: &mut impl FnMut(Event)) -> Result<String, ApiError> {
+    // A list that hangs must not keep the others waiting.
+    let _permit = tokio::time::timeout(Duration::from_secs(5), LISTS.acquire()).await;
+    sink(Event::Listing);
+    let mut page = listing.clone();
+    loop {
+        let end = api.list(&page, |item| sink(Event::Present(item))).await?;
+        if end.cursor.is_empty() {
+            sink(Event::Listed);
+            return Ok(end.resource_version);
+        }
+        page.cursor = end.cursor;
+    }
+}
+
+async fn stream(api: &Api, listing: &Listing, mut version: String, sink: &mut impl FnMut(Event)) -> ApiError {
+    let fail =
+        |status, cause: &str| ApiError { action: list_place(listing).action("watch"), status, cause: cause.into() };
+    // Spread out, so that the watches are not all renewed together.
+    let seconds = 1500 + digest(&listing.resource.plural) % 600;
+    loop {
+        let opened = Instant::now();
+        let mut body = match api.watch(listing, &version, seconds).await {
+            Ok(body) => body,
+            Err(error) => return error,
+        };
+        let mut line = Vec::new();
+        // After a silence it is opened again from the same version, which shows whether the server is there.
+        while let Ok(Some(frame)) = tokio::time::timeout(SILENCE, body.frame()).await {
+            let Ok(frame) = frame else { return fail(0, "the connection broke") };
+            for piece in frame.data_ref().into_iter().flat_map(|data| data.split_inclusive(|byte| *byte == b'\n')) {
+                line.extend_from_slice(piece);
+                if !piece.ends_with(b"\n") {
+                    continue;
+                }
+                let Ok(mut event) = serde_json::from_slice::<Value>(&std::mem::take(&mut line)) else {
+                    return fail(410, "an event cannot be read");
+                };
+                let object = event["object"].take();
+                if event["type"] == "ERROR" {
+                    return fail(object["code"].as_u64().unwrap_or_default() as u16, object.text("message"));
+                }
+                version = object.text("metadata.resourceVersion").into();
+                match event.text("type") {
+                    "DELETED" => sink(Event::Deleted(object)),
+                    "BOOKMARK" => {}
+                    _ => sink(Event::Present(object)),
+                }
+            }
+        }
+        if opened.elapsed() < Duration::from_secs(1) {
+            return fail(0, "the server ended it at once");
+        }
+    }
+}
+
+/// The state of one object.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Seen {
+    #[default]
+    NotYet,
+    Absent,
+    Present(Value),
+}
+
+impl Seen {
+    pub fn object(&self) -> Option<&Value> {
+        match self {
+            Self::Present(object) => Some(object),
+            _ => None,
+        }
+    }
+}
+
+/// Follows the one object that the listing names.
+pub async fn follow_one(api: &Api, listing: &Listing, mut sink: impl FnMut(Seen)) {
+    let mut found = false;
+    let sink = move |event| match event {
+        Event::Listing => found = false,
+        Event::Present(object) => {
+            found = true;
+            sink(Seen::Present(object));
+        }
+        Event::Listed if found => {}
+        Event::Listed | Event::Deleted(_) => sink(Seen::Absent),
+        Event::Failed(_) => {}
+    };
+    follow(api, listing, sink).await;
+}
+
+/// Follows one object in a task of its own, until nobody is interested.
+pub fn mirror(api: &Api, listing: Listing) -> watch::Receiver<Seen> {
+    let (api, (sender, receiver)) = (api.clone(), watch::channel(Seen::NotYet));
+    tokio::spawn(async move {
+        tokio::select! {
+            () = follow_one(&api, &listing, |seen| _ = sender.send_replace(seen)) => {}
+            () = sender.closed() => {}
+        }
+    });
+    receiver
+}
