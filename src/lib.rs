@@ -9,3 +9,13 @@ pub mod deployers;
 pub mod projection;
 
 pub mod rules;
+
+pub mod reports;
+
+pub mod sources;
+
+pub mod writes;
+
+pub mod server;
+
+pub mod cli;

@@ -1,0 +1,58 @@
+//! What an approval of a delete lets go.
+
+use std::{fmt::Write, sync::Arc};
+
+use super::{Briefing, Session};
+use crate::{
+    model::{Approval, Caller, Object, Request, shell},
+    reports::{
+        message::target_words,
+        table::{harmless, table},
+    },
+    rules,
+    sources::{Source, feeds},
+};
+
+const MAX_ROWS: usize = 40;
+
+pub async fn brief(session: &Session, object: &Arc<Object>, approval: &Approval) -> anyhow::Result<Briefing> {
+    feeds::load(&session.cluster).await;
+    let request = Request::trial_delete(object.clone(), Caller::named(&approval.approved_by));
+    let verdict = session.inquire(|case| rules::decide(case, &request)).await?;
+    let mut stakes = String::new();
+    for finding in verdict.refusals.iter().chain(&verdict.lifted).chain(&verdict.warnings) {
+        writeln!(stakes, "{}", harmless(&finding.to_string()))?;
+    }
+    if stakes.is_empty() {
+        writeln!(stakes, "Nothing speaks against your deleting {} now.", object.id)?;
+    }
+    if !verdict.cascade.is_empty() {
+        let mut members: Vec<_> = verdict.cascade.iter().collect();
+        members.sort_by_key(|member| member.findings.is_empty());
+        let rows = members.iter().take(MAX_ROWS).map(|member| {
+            vec![
+                member.object.to_string(),
+                member.findings.first().map_or("-".into(), |finding| finding.reason.to_string()),
+            ]
+        });
+        write!(
+            stakes,
+            "\nIt takes {} with it:\n{}\n",
+            rules::words::count(members.len(), "object"),
+            table(&["OBJECT", "FINDING"], rows)
+        )?;
+    }
+    let remaining = verdict
+        .refusals
+        .iter()
+        .filter(|finding| !approval.lifts(finding.reason))
+        .map(|finding| finding.reason.as_str());
+    let next_step = match remaining.collect::<Vec<_>>().join(",").as_str() {
+        "" => format!(
+            "Now you can run: kubectl delete {}\n",
+            shell::line(target_words(&object.id, &session.cluster.catalog()))
+        ),
+        codes => format!("This approval does not lift {codes}. To lift that too, name every code in --findings.\n"),
+    };
+    Ok(Briefing { stakes, next_step })
+}

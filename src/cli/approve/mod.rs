@@ -1,0 +1,134 @@
+//! `prune-guard approve`: shows what is at stake, and writes the ChangeApproval.
+
+mod delete;
+mod hold;
+
+use std::io::Write;
+
+use anyhow::bail;
+use serde_json::{Value, json};
+
+use super::{Report, Session};
+use crate::{
+    model::{
+        API_VERSION, Action, Approval, Object, Reason, Target, digest::object_name, json::Fields, kinds, policy::Period,
+    },
+    rules::approval_problem,
+    sources::{
+        Source,
+        api::{ApiError, Place, WriteKind},
+        resources,
+    },
+};
+
+/// Let one refused change through
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  prune-guard approve pvc/db -n shop --reason \"moved to the managed database\"
+  prune-guard approve ns/old-shop --reason \"retired\" --for 24h --dry-run -o yaml > approval.yaml
+  prune-guard approve hold/application-shop-3f2a9c01b7d4 --reason \"the folder was split\"")]
+pub struct Args {
+    /// The object, such as pvc/db, or hold/NAME to release a hold
+    #[arg(value_name = "KIND/NAME")]
+    target: String,
+    /// Why, for the audit trail
+    #[arg(long, value_name = "TEXT")]
+    reason: String,
+    /// How long the approval lasts [default: 1h, or the policy's maxDuration if that is shorter]
+    #[arg(long = "for", value_name = "DURATION")]
+    period: Option<Period>,
+    /// What to allow
+    #[arg(long, value_enum, default_value_t = ActionName::Delete)]
+    action: ActionName,
+    /// Lift exactly these reason codes, instead of all but Locked and ClusterStandby
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    findings: Vec<Reason>,
+    /// Write nothing. With -o yaml, print the approval in the form for Git
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum ActionName {
+    Delete,
+}
+
+/// What to tell the approver, before and after the approval is written.
+struct Briefing {
+    stakes: String,
+    next_step: String,
+}
+
+pub async fn run(args: Args, session: &Session) -> anyhow::Result<Report> {
+    session.render(&())?;
+    let (object, caller) = (session.find(&args.target).await?, session.caller().await?);
+    let period = args
+        .period
+        .map_or(session.policy().approvals.max_duration.0.min(jiff::SignedDuration::from_hours(1)), |period| period.0);
+    let for_git = args.dry_run && session.output.is_some();
+    let approval = Approval {
+        action: Action::Delete,
+        target: Target::of(&object.id, if for_git { "" } else { &object.uid }),
+        reason: args.reason.clone(),
+        approved_by: caller.name.clone(),
+        expires: Some(jiff::Timestamp::from_second((session.cluster.now() + period).as_second())?),
+        findings: args.findings.iter().map(Reason::to_string).collect(),
+        ..Approval::default()
+    };
+    let guard = session.cluster.guard().namespace.as_str();
+    let home = Some(object.id.home()).filter(|home| !home.is_empty()).unwrap_or(guard);
+    if let Some(problem) = session.inquire(|case| Ok(approval_problem(case, &approval, home))).await? {
+        bail!("this approval would be refused: {problem}");
+    }
+    let briefing = match args.action {
+        ActionName::Delete if object.id.is(kinds::HOLD) => hold::brief(session, &object, &caller).await?,
+        ActionName::Delete => delete::brief(session, &object, &approval).await?,
+    };
+    // Shown before anything is written, and kept out of the way of a document.
+    let mut shown: Box<dyn Write> =
+        if session.output.is_some() { Box::new(std::io::stderr()) } else { Box::new(std::io::stdout()) };
+    _ = shown.write_all(briefing.stakes.as_bytes());
+    if args.dry_run {
+        let document = document(&object, &approval, home);
+        return Ok(Report::fine(
+            session.render(&document)?.unwrap_or_else(|| "Dry run: nothing was approved.\n".into()),
+        ));
+    }
+    if !session.cluster.catalog().has(kinds::APPROVAL) {
+        bail!("this cluster has no ChangeApproval kind: the guard is not installed");
+    }
+    let stored = match store(session, &object, &approval, home).await {
+        // A terminating namespace takes no new objects, and an approver may have rights only in the guard's.
+        Err(error) if error.status == 403 && home != guard && !error.cause.contains("[InvalidApproval]") => {
+            store(session, &object, &approval, guard).await.map_err(|_| error)?
+        }
+        other => other?,
+    };
+    let (namespace, name) = (stored.text("metadata.namespace"), stored.text("metadata.name"));
+    let second = if session.policy().approvals.second_person {
+        "The policy asks for a second person: someone else must make the change.\n"
+    } else {
+        ""
+    };
+    let done = format!(
+        "Approved until {} as ChangeApproval {namespace}/{name}.\n{second}{}",
+        stored.text("spec.expires"),
+        briefing.next_step
+    );
+    Ok(Report::fine(session.render(&stored)?.unwrap_or(done)))
+}
+
+fn document(object: &Object, approval: &Approval, namespace: &str) -> Value {
+    let label = format!("{:?}-{}-{}", approval.action, object.id.kind().name, object.id.name());
+    let name = object_name(&label, &json!(approval).to_string());
+    json!({"apiVersion": API_VERSION, "kind": kinds::APPROVAL.name, "metadata": {"name": name, "namespace": namespace}, "spec": approval})
+}
+
+async fn store(session: &Session, object: &Object, approval: &Approval, namespace: &str) -> Result<Value, ApiError> {
+    let (document, place) = (document(object, approval, namespace), Place::new(&resources::APPROVALS, namespace, ""));
+    match session.cluster.api.write(WriteKind::Create, place, &document).await {
+        // Its name is a digest of its content, so this is the same approval, given twice.
+        Err(ApiError { status: 409, .. }) => Ok(document),
+        other => other.map(|reply| reply.json()),
+    }
+}

@@ -1,0 +1,69 @@
+//! `prune-guard holds`
+
+use serde::Serialize;
+
+use super::{Report, Session};
+use crate::{
+    model::{Hold, HoldState, Listing, Unavailable, json::Fields, kinds},
+    reports::{message::shorten, table::table},
+    sources::{Source, resources},
+};
+
+#[derive(Serialize)]
+pub struct Named {
+    pub name: String,
+    #[serde(flatten)]
+    pub hold: Hold,
+}
+
+/// The holds as they are stored, oldest first.
+pub async fn list(session: &Session) -> Result<Vec<Named>, Unavailable> {
+    let mut holds = Vec::new();
+    let mut listing = Listing::new(&resources::HOLDS, &session.cluster.guard().namespace).with_bodies(true);
+    while session.cluster.catalog().has(kinds::HOLD) {
+        let read = |mut json: serde_json::Value| {
+            let edited = || Hold {
+                message: "This hold was edited and cannot be read. It stays latched.".into(),
+                ..Hold::default()
+            };
+            holds.push(Named {
+                name: json.text("metadata.name").into(),
+                hold: serde_json::from_value(json["spec"].take()).unwrap_or_else(|_| edited()),
+            });
+        };
+        listing.cursor = session.cluster.api.list(&listing, read).await?.cursor;
+        if listing.cursor.is_empty() {
+            break;
+        }
+    }
+    holds.sort_by_key(|named| named.hold.since);
+    Ok(holds)
+}
+
+pub async fn run(session: &Session) -> anyhow::Result<Report> {
+    let holds = list(session).await?;
+    if let Some(text) = session.render(&holds)? {
+        return Ok(Report::fine(text));
+    }
+    if holds.is_empty() {
+        return Ok(Report::fine("Nothing is held.\n"));
+    }
+    let row = |Named { name, hold }: &Named| {
+        let minutes = session.cluster.now().duration_since(hold.since).as_mins().max(0);
+        let age = if minutes < 120 { format!("{minutes}m") } else { format!("{}h", minutes / 60) };
+        vec![
+            name.clone(),
+            format!("{:?}", hold.state),
+            hold.budget.clone(),
+            hold.reason.clone(),
+            hold.candidate_count.to_string(),
+            shorten(&hold.revision, 24),
+            age,
+        ]
+    };
+    let mut text = table(&["NAME", "STATE", "BUDGET", "REASON", "OBJECTS", "REVISION", "AGE"], holds.iter().map(row));
+    if holds.iter().any(|named| named.hold.state == HoldState::Held) {
+        text.push_str("\nTo see a hold's objects: prune-guard approve hold/NAME --reason \"why\" --dry-run\n");
+    }
+    Ok(Report::fine(text))
+}

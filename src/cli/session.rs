@@ -1,0 +1,141 @@
+//! What every command starts with: kubectl's flags, a connection, the guard's whereabouts and its policy.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{Context, anyhow, bail};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::{
+    model::{
+        Caller, Installation, Listing, Object, ObjectId, POLICY_CONFIG_MAP, Policy, Unavailable, json::Fields, kinds,
+    },
+    rules::{Case, Read, matching},
+    sources::{self, Cluster, Inquiry, Source, api::Api, resources, stored_policy},
+};
+
+const DEFAULT_NAME: &str = "prune-guard";
+const PATIENCE: Duration = Duration::from_secs(80);
+
+#[derive(clap::Args, Debug)]
+pub struct Globals {
+    /// The kubeconfig file to use
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context to use
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+    /// The namespace of the object [default: the context's]
+    #[arg(short, long, global = true, value_name = "NS")]
+    namespace: Option<String>,
+    /// The output format: json, or another that the command names
+    #[arg(short, long, global = true, value_name = "FORMAT")]
+    output: Option<String>,
+    /// The guard's namespace [default: found by looking]
+    #[arg(long, global = true, value_name = "NS")]
+    pub guard_namespace: Option<String>,
+}
+
+impl Globals {
+    pub async fn client(&self) -> anyhow::Result<kube::Client> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let config = match &self.kubeconfig {
+            Some(path) => kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
+            None if self.context.is_some() => kube::Config::from_kubeconfig(&options).await?,
+            None => kube::Config::infer()
+                .await
+                .map_err(|error| anyhow!("no usable kubeconfig, and not inside a cluster: {error}"))?,
+        };
+        Ok(sources::client(config)?)
+    }
+}
+
+pub struct Session {
+    pub cluster: Cluster,
+    pub namespace: String,
+    pub output: Option<String>,
+}
+
+impl Session {
+    pub async fn open(globals: Globals) -> anyhow::Result<Self> {
+        let client = globals.client().await?;
+        let namespace = globals.namespace.unwrap_or_else(|| client.default_namespace().into());
+        let api = Api::new(client);
+        let guard = find_guard(&api, globals.guard_namespace).await;
+        let cluster = Cluster::new(api, guard, true);
+        cluster.fresh_catalog().await?;
+        match stored_policy::in_force(&cluster.api, &cluster.guard().namespace).await {
+            Ok(policy) => cluster.set_policy(policy, 0),
+            Err(error) => eprintln!("warning: could not {error}; using the built-in policy"),
+        }
+        Ok(Self { cluster, namespace, output: globals.output })
+    }
+
+    pub fn policy(&self) -> Arc<Policy> {
+        self.cluster.policy()
+    }
+
+    /// Runs a rule with the webhook's own loop, changing nothing.
+    pub async fn inquire<T>(&self, rule: impl Fn(&Case) -> Read<T>) -> Result<T, Unavailable> {
+        Inquiry::new(&self.cluster, PATIENCE).run(rule).await
+    }
+
+    /// The object that `KIND/NAME` and `-n` name.
+    pub fn identify(&self, target: &str) -> anyhow::Result<ObjectId> {
+        let (kind, name) =
+            target.split_once('/').with_context(|| format!("{target:?} is not KIND/NAME, such as pvc/db"))?;
+        if matches!(kind, "hold" | "holds") {
+            return Ok(ObjectId::checked(kinds::HOLD, &self.cluster.guard().namespace, name)?);
+        }
+        let catalog = self.cluster.catalog();
+        let kind = catalog.resolve(kind)?.kind();
+        let namespace =
+            if kind == kinds::HOLD { &self.cluster.guard().namespace } else { catalog.scope(kind, &self.namespace) };
+        Ok(ObjectId::checked(kind, namespace, name)?)
+    }
+
+    pub async fn find(&self, target: &str) -> anyhow::Result<Arc<Object>> {
+        let id = self.identify(target)?;
+        self.cluster.object(&id).await?.with_context(|| format!("{id} does not exist"))
+    }
+
+    /// The caller, as the API server knows them.
+    pub async fn caller(&self) -> anyhow::Result<Caller> {
+        let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
+        let request = http::Request::post("/apis/authentication.k8s.io/v1/selfsubjectreviews")
+            .header("content-type", "application/json");
+        let reply = self.cluster.api.call(request, review.to_string().into_bytes(), "ask who you are").await?;
+        Ok(serde_json::from_value(reply.json()["status"]["userInfo"].take())?)
+    }
+
+    /// The data in the format that `-o` asks for, or `None` if it asks for none.
+    pub fn render(&self, data: &impl Serialize) -> anyhow::Result<Option<String>> {
+        match self.output.as_deref() {
+            None => Ok(None),
+            Some("json") => Ok(Some(serde_json::to_string_pretty(data)? + "\n")),
+            Some("yaml") => Ok(Some(serde_saphyr::to_string(data)?)),
+            Some(other) => bail!("-o {other} is not a format of this command; use json or yaml"),
+        }
+    }
+}
+
+/// Looks at the webhook configuration, then for the policy. A guard that is not found is taken to be in the usual place.
+async fn find_guard(api: &Api, given: Option<String>) -> Installation {
+    let (mut name, mut namespace) = (DEFAULT_NAME.to_owned(), given);
+    let configurations = Listing::new(&resources::WEBHOOK_CONFIGURATIONS, "").with_bodies(true);
+    let read = |configuration: Value| {
+        if let Some(entry) = configuration.items("webhooks").iter().find(|entry| entry["name"] == matching::PROTECTED) {
+            name = configuration.text("metadata.name").into();
+            namespace = namespace.take().or(entry.at("clientConfig.service.namespace").as_str().map(Into::into));
+        }
+    };
+    _ = api.list(&configurations, read).await;
+    if namespace.is_none() {
+        let policies = Listing { name: POLICY_CONFIG_MAP.into(), ..Listing::new(&resources::CONFIG_MAPS, "") };
+        let mut found = Vec::new();
+        _ = api.list(&policies, |policy| found.push(policy.text("metadata.namespace").to_owned())).await;
+        namespace = found.into_iter().min_by_key(|namespace| namespace != DEFAULT_NAME);
+    }
+    Installation { namespace: namespace.unwrap_or_else(|| DEFAULT_NAME.into()), name }
+}

@@ -1,0 +1,48 @@
+//! A dry run through the API server that shows whether reviews really arrive.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::json;
+
+use crate::{
+    model::{API_VERSION, Request, kinds},
+    sources::{
+        Cluster, Source,
+        api::{Api, ApiError, Place, WriteKind},
+        resources,
+    },
+};
+
+/// The warning with which the guard answers the canary.
+pub const ECHO: &str = "prune-guard is being called";
+const EVERY: Duration = Duration::from_secs(30);
+
+pub fn is_canary(request: &Request) -> bool {
+    request.dry_run && request.object.id.is(kinds::HOLD)
+}
+
+/// Whether the API server passed a dry run on to a guard.
+pub async fn arrives(api: &Api, namespace: &str) -> Result<bool, ApiError> {
+    let hold = json!({"apiVersion": API_VERSION, "kind": kinds::HOLD.name, "metadata": {"generateName": "canary-"}, "spec": {}});
+    let reply = api.write(WriteKind::CreateDryRun, Place::new(&resources::HOLDS, namespace, ""), &hold).await?;
+    Ok(reply.warnings().any(|warning| warning.contains(ECHO)))
+}
+
+pub async fn run(cluster: Arc<Cluster>, mut configuration: tokio::sync::watch::Receiver<crate::sources::watch::Seen>) {
+    let (api, mut misses) = (cluster.api.uncounted(), 0);
+    loop {
+        // API servers learn of a changed configuration by watch.
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let arrived = arrives(&api, &cluster.guard().namespace).await;
+        metrics::gauge!("prune_guard_canary_success").set(f64::from(matches!(arrived, Ok(true))));
+        misses = if matches!(arrived, Ok(true)) { 0 } else { misses + 1 };
+        if misses == 5 {
+            tracing::warn!(
+                error = arrived.err().map(|error| error.to_string()),
+                "the API server does not call the guard"
+            );
+        }
+        let wait = if misses == 0 { EVERY } else { EVERY.min(Duration::from_secs(misses)) };
+        _ = tokio::time::timeout(wait, configuration.changed()).await;
+    }
+}

@@ -1,0 +1,161 @@
+//! `prune-guard serve`: wires the parts together, starts them in order, and shuts down without dropping a call.
+
+mod admin;
+pub mod canary;
+mod certificates;
+mod contention;
+mod gauges;
+pub mod listener;
+mod review;
+pub mod tls;
+
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{Context, bail};
+use axum::{Router, routing::post};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+    sync::watch,
+    task::JoinSet,
+};
+
+use self::{certificates::Certificates, review::Reviewer, tls::MountedFiles};
+use crate::{
+    model::{Installation, Listing},
+    sources::{self, Cluster, Source, api::Api, resources, watch::mirror},
+    writes::{
+        accounts::Accounts, audit::Audit, events::Events, janitor::Janitor, last_good::keep_policy,
+        registration::Registrar,
+    },
+};
+
+#[derive(clap::Args, Debug)]
+pub struct Options {
+    /// Where the API server's reviews arrive, over TLS
+    #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:8443")]
+    listen: SocketAddr,
+    /// Where /healthz, /readyz and /metrics are served
+    #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:8080")]
+    admin_listen: SocketAddr,
+    /// The name of the guard's webhook configuration and service account
+    #[arg(long, default_value = "prune-guard")]
+    name: String,
+    /// A certificate to serve instead of the guard's own; it is reloaded when the file changes
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The key of --tls-cert
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// The CA of --tls-cert, to publish as caBundle [default: ca.crt beside it, or its own chain]
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_ca: Option<PathBuf>,
+    /// Take reviews only from clients with a certificate from this CA
+    #[arg(long, value_name = "FILE")]
+    client_ca: Option<PathBuf>,
+    /// Read no Secrets but the guard's own CA, and so know nothing of Helm releases
+    #[arg(long)]
+    no_secrets: bool,
+    /// How long to keep serving after SIGTERM, while the Service stops sending calls
+    #[arg(long, value_name = "N", default_value_t = 5)]
+    drain_seconds: u64,
+}
+
+pub async fn serve(client: kube::Client, namespace: String, options: Options) -> anyhow::Result<()> {
+    let metrics = admin::install_metrics()?;
+    let key = Arc::new(tls::ServingKey::default());
+    let client_ca = options
+        .client_ca
+        .as_ref()
+        .map(|path| std::fs::read(path).with_context(|| format!("--client-ca {}", path.display())));
+    let tls = tls::server_config(key.clone(), client_ca.transpose()?.as_deref())?;
+    let files = options
+        .tls_cert
+        .zip(options.tls_key)
+        .map(|(certificate, key)| MountedFiles::new(certificate, key, options.tls_ca));
+    files.as_ref().map(MountedFiles::load).transpose()?;
+    let webhook = TcpListener::bind(options.listen).await.with_context(|| format!("--listen {}", options.listen))?;
+    let probes = TcpListener::bind(options.admin_listen)
+        .await
+        .with_context(|| format!("--admin-listen {}", options.admin_listen))?;
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), listen = %options.listen, namespace, "starting");
+
+    let listing = Listing { name: options.name.clone(), ..Listing::new(&resources::WEBHOOK_CONFIGURATIONS, "") };
+    let cluster =
+        Arc::new(Cluster::new(Api::new(client), Installation { namespace, name: options.name }, !options.no_secrets));
+    let (events, accounts) = (Events::start(cluster.clone()), Arc::new(Accounts::new(cluster.clone())));
+    let configuration = mirror(&cluster.api, listing.with_bodies(true));
+    let [loaded, serving, synced, applied, draining, stop] = std::array::from_fn(|_| watch::Sender::new(false));
+    let (covered, bundle) = (watch::Sender::new(None), watch::Sender::new(String::new()));
+    let stages = vec![
+        ("waiting for the policy", loaded.subscribe()),
+        ("waiting for a certificate", serving.subscribe()),
+        ("waiting for the first sync", synced.subscribe()),
+        ("waiting for the webhook's rules to be applied", applied.subscribe()),
+    ];
+
+    // None of these ends. If one does, by a panic, the process exits so that it is started afresh.
+    let mut parts = JoinSet::new();
+    let admin =
+        admin::router(admin::Admin { cluster: cluster.clone(), metrics, stages, draining: draining.subscribe() });
+    parts.spawn(listener::serve(probes, None, admin, draining.subscribe(), std::future::pending()));
+    parts.spawn(after(&loaded, sources::supervise(cluster.clone(), covered.clone())));
+    parts.spawn(after(&loaded, sources::follow_marker(cluster.clone())));
+    parts.spawn(keep_policy(cluster.clone(), events.clone(), loaded));
+    parts.spawn(note_first_sync(cluster.clone(), covered.subscribe(), synced.clone()));
+    parts.spawn(after(&synced, Janitor::new(cluster.clone(), accounts.clone(), events.clone()).run()));
+    parts.spawn(after(&applied, canary::run(cluster.clone(), configuration.clone())));
+    let registrar = Registrar {
+        cluster: cluster.clone(),
+        events: events.clone(),
+        configuration: configuration.clone(),
+        covered: covered.subscribe(),
+        bundle: bundle.subscribe(),
+        applied,
+    };
+    parts.spawn(registrar.run());
+    parts.spawn(Certificates { cluster: cluster.clone(), key, configuration, bundle, serving }.run(files));
+
+    let reviewer = Reviewer::new(cluster.clone(), accounts, Audit::start(cluster, events), synced.subscribe());
+    let router = Router::new().route("/validate", post(review::validate)).with_state(Arc::new(reviewer));
+    let reviews =
+        tokio::spawn(listener::serve(webhook, Some(tls), router, draining.subscribe(), after(&stop, async {})));
+
+    tokio::select! {
+        _ = terminate.recv() => {
+            tracing::info!(seconds = options.drain_seconds, "draining");
+            draining.send_replace(true);
+            tokio::time::sleep(Duration::from_secs(options.drain_seconds)).await;
+        }
+        _ = interrupt.recv() => {}
+        ended = parts.join_next() => bail!("a part of the guard stopped: {ended:?}"),
+    }
+    stop.send_replace(true);
+    Ok(reviews.await?)
+}
+
+fn after<F: Future<Output = ()>>(stage: &watch::Sender<bool>, work: F) -> impl Future<Output = ()> + use<F> {
+    let mut stage = stage.subscribe();
+    async move {
+        _ = stage.wait_for(|reached| *reached).await;
+        work.await;
+    }
+}
+
+async fn note_first_sync(
+    cluster: Arc<Cluster>,
+    mut covered: watch::Receiver<Option<sources::Covered>>,
+    synced: watch::Sender<bool>,
+) {
+    _ = covered.wait_for(Option::is_some).await;
+    // Read now, since every audit line names the cluster.
+    while let Err(why) = cluster.cluster_id().await {
+        tracing::warn!(%why, "cluster not identified");
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    let (watches, objects) = cluster.index().size();
+    tracing::info!(watches, objects, "synced");
+    synced.send_replace(true);
+    std::future::pending().await
+}

@@ -1,0 +1,164 @@
+//! `POST /validate`.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use axum::{
+    extract::State,
+    response::{IntoResponse, Response},
+};
+use http::{StatusCode, header};
+use serde_json::{Value, json};
+use tokio::sync::{Semaphore, watch};
+
+use super::{canary, contention::Contention};
+use crate::{
+    model::{Finding, Reason, Request, Verdict},
+    projection::{MAX_REVIEW_BYTES, Projector, read_review},
+    reports::message,
+    rules::{self, waivers, words},
+    sources::{Cluster, Inquiry, Source},
+    writes::{accounts::Accounts, audit::Audit},
+};
+
+/// The kibibytes of review bodies that are worked on at once. A body becomes a tree of many times its size.
+const CAPACITY_KIB: usize = 16 * 1024;
+/// What the smallest review counts as, which bounds their number.
+const LEAST_KIB: usize = 32;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct Reviewer {
+    cluster: Arc<Cluster>,
+    accounts: Arc<Accounts>,
+    audit: Audit,
+    contention: Contention,
+    synced: watch::Receiver<bool>,
+    capacity: Semaphore,
+}
+
+impl Reviewer {
+    pub fn new(cluster: Arc<Cluster>, accounts: Arc<Accounts>, audit: Audit, synced: watch::Receiver<bool>) -> Self {
+        Self {
+            cluster,
+            accounts,
+            audit,
+            synced,
+            contention: Contention::default(),
+            capacity: Semaphore::new(CAPACITY_KIB),
+        }
+    }
+
+    async fn judge(&self, request: &Request, time: Duration) -> Verdict {
+        let inquiry = |time| Inquiry::new(&*self.cluster, time).with_books(&*self.accounts, request.dry_run);
+        let decided = inquiry(time).run(|case| rules::decide(case, request)).await;
+        let (verdict, late) = match decided {
+            Ok(verdict) => {
+                let contended = self.contention.observe(request, &verdict);
+                (verdict, contended)
+            }
+            // Only deletes fail closed for want of evidence, and their rules see to that themselves.
+            Err(why) => (
+                Verdict::default(),
+                Some(Finding { advisory: request.change.is_some(), ..words::unavailable(&request.object.id, &why) }),
+            ),
+        };
+        let Some(finding) = late else { return verdict };
+        let weighed = inquiry(time / 10).run(|case| {
+            let mut verdict = verdict.clone();
+            waivers::apply_policy(
+                case,
+                waivers::subject(case, &request.caller, &request.object)?,
+                [finding.clone()],
+                &mut verdict,
+            );
+            Ok(verdict)
+        });
+        weighed.await.unwrap_or_else(|_| Verdict::refuse(finding.clone()))
+    }
+}
+
+pub async fn validate(State(reviewer): State<Arc<Reviewer>>, call: axum::extract::Request) -> Response {
+    let began = Instant::now();
+    let time = timeout(call.uri().query()) * 4 / 5;
+    let length = call
+        .headers()
+        .get(header::CONTENT_LENGTH)
+        .and_then(|length| length.to_str().ok()?.parse().ok())
+        .unwrap_or(MAX_REVIEW_BYTES);
+    let too_large = || {
+        fail(StatusCode::PAYLOAD_TOO_LARGE, "invalid", &format!("a review may have at most {MAX_REVIEW_BYTES} bytes"))
+    };
+    if length > MAX_REVIEW_BYTES {
+        return too_large();
+    }
+    // An error leaves the request to the entry's failurePolicy, so overload never allows a protected delete.
+    let admitted = tokio::time::timeout(time / 2, async {
+        reviewer.synced.clone().wait_for(|synced| *synced).await.ok()?;
+        reviewer.capacity.acquire_many((length / 1024).max(LEAST_KIB) as u32).await.ok()
+    });
+    let Ok(Some(_permit)) = admitted.await else {
+        return fail(StatusCode::SERVICE_UNAVAILABLE, "shed", "the guard is starting or overloaded");
+    };
+    let body = match tokio::time::timeout(time / 4, axum::body::to_bytes(call.into_body(), MAX_REVIEW_BYTES)).await {
+        Ok(Ok(body)) => body,
+        Ok(Err(_)) => return too_large(),
+        Err(_) => return fail(StatusCode::REQUEST_TIMEOUT, "invalid", "the body came too slowly"),
+    };
+    let catalog = reviewer.cluster.catalog();
+    let request = match read_review(&body, Projector { policy: &reviewer.cluster.policy(), catalog: &catalog }) {
+        Ok(request) => request,
+        Err(error) => {
+            tracing::warn!(%error, "review not read");
+            let Some(uid) = &error.uid else { return fail(StatusCode::BAD_REQUEST, "invalid", &error.problem) };
+            count("", "invalid");
+            return answer(
+                uid,
+                Some(message::defuse(&Finding::new(Reason::InvalidReview, error.problem.as_str()).to_string())),
+                Vec::new(),
+            );
+        }
+    };
+    drop(body);
+    if canary::is_canary(&request) {
+        return answer(&request.uid, None, vec![canary::ECHO.into()]);
+    }
+    let verdict = reviewer.judge(&request, time.saturating_sub(began.elapsed())).await;
+    let refusal = (!verdict.allowed()).then(|| message::refusal(&request.object.id, &verdict, &catalog));
+    let response = answer(&request.uid, refusal, verdict.warnings.iter().take(8).map(message::warning).collect());
+    count(request.operation.as_str(), if verdict.allowed() { "allowed" } else { "refused" });
+    metrics::histogram!("prune_guard_review_duration_seconds").record(began.elapsed());
+    reviewer.audit.record(request, verdict);
+    response
+}
+
+/// The API server says in `?timeout=10s` how long it will wait.
+fn timeout(query: Option<&str>) -> Duration {
+    let seconds = query.and_then(|query| {
+        query.split('&').find_map(|pair| pair.strip_prefix("timeout=")?.strip_suffix('s')?.parse().ok())
+    });
+    seconds.map_or(DEFAULT_TIMEOUT, |seconds: u64| Duration::from_secs(seconds.clamp(1, 30)))
+}
+
+fn count(operation: &'static str, verdict: &'static str) {
+    metrics::counter!("prune_guard_reviews_total", "operation" => operation, "verdict" => verdict).increment(1);
+}
+
+fn fail(status: StatusCode, verdict: &'static str, problem: &str) -> Response {
+    count("", verdict);
+    (status, format!("{problem}\n")).into_response()
+}
+
+/// A refusal is always 403 Forbidden: other codes make deployers delete and re-create.
+fn answer(uid: &str, refusal: Option<String>, warnings: Vec<String>) -> Response {
+    let mut response = json!({"uid": uid, "allowed": refusal.is_none()});
+    if let Some(message) = refusal {
+        response["status"] = json!({"status": "Failure", "code": 403, "reason": "Forbidden", "message": message});
+    }
+    if !warnings.is_empty() {
+        response["warnings"] = Value::from(warnings);
+    }
+    let review = format!(r#"{{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{response}}}"#);
+    ([(header::CONTENT_TYPE, "application/json")], review).into_response()
+}

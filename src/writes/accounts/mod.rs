@@ -1,0 +1,173 @@
+//! Enters charges in the ledgers, each of which is one Lease that replicas change by compare-and-swap.
+//!
+//! A replica has one write in flight per budget. Charges that arrive meanwhile go in the next write together.
+
+mod writer;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use futures::{FutureExt, future::BoxFuture};
+use serde_json::json;
+use tokio::sync::oneshot;
+
+use super::record;
+use crate::{
+    model::{
+        Budget, CASCADE_KEY, CascadeGrant, Charge, Ledger, Ruling, Unavailable,
+        ledger::{Durability, Entry},
+    },
+    sources::{
+        Books, Cluster, Source,
+        api::{Place, WriteKind},
+        indexed_ledger, lock, resources,
+    },
+};
+
+/// The ordinary deletes that one replica lets through per budget and window while it cannot write the ledger.
+pub const ALLOWANCE: usize = 5;
+/// How long the index may take to show this replica's own write.
+const INDEX_LAG: Duration = Duration::from_secs(3);
+/// How long a charge waits for its write. It leaves time to answer within the open entry's five seconds.
+const WRITE_LIMIT: Duration = Duration::from_millis(3000);
+
+type Outcome = Result<(Ruling, Arc<Ledger>), Unavailable>;
+
+pub struct Accounts {
+    cluster: Arc<Cluster>,
+    open: Mutex<HashMap<Budget, Arc<Account>>>,
+}
+
+struct Account {
+    budget: Budget,
+    turn: Arc<tokio::sync::Mutex<()>>,
+    state: Mutex<AccountState>,
+}
+
+#[derive(Default)]
+struct AccountState {
+    waiting: Vec<(Arc<Charge>, oneshot::Sender<Outcome>)>,
+    /// Candidates for the hold that nobody waits for.
+    notes: Vec<Charge>,
+    writing: bool,
+    /// The ledger that this replica last read or wrote, its version, and when.
+    latest: Option<(Arc<Ledger>, u64, Instant)>,
+    allowed_blind: Vec<Instant>,
+}
+
+impl Account {
+    /// The newest known ledger, and the version of its Lease or zero.
+    fn current(&self, cluster: &Cluster) -> (Arc<Ledger>, u64) {
+        let indexed = indexed_ledger(cluster, &self.budget);
+        match &lock(&self.state).latest {
+            Some((ledger, version, at)) if *version > indexed.1 && at.elapsed() < INDEX_LAG => {
+                (ledger.clone(), *version)
+            }
+            _ => indexed,
+        }
+    }
+
+    fn queue(self: &Arc<Self>, cluster: &Arc<Cluster>, add: impl FnOnce(&mut AccountState)) {
+        let mut state = lock(&self.state);
+        add(&mut state);
+        // In a task of its own, so that a review that gives up cannot cut a write short.
+        if !std::mem::replace(&mut state.writing, true) {
+            tokio::spawn(writer::run(cluster.clone(), self.clone()));
+        }
+    }
+
+    fn allow_blind(&self, window: Duration) -> bool {
+        let allowed = &mut lock(&self.state).allowed_blind;
+        allowed.retain(|at| at.elapsed() < window);
+        let room = allowed.len() < ALLOWANCE;
+        allowed.extend(room.then(Instant::now));
+        room
+    }
+}
+
+impl Accounts {
+    pub fn new(cluster: Arc<Cluster>) -> Self {
+        Self { cluster, open: Mutex::default() }
+    }
+
+    fn account(&self, budget: &Budget) -> Arc<Account> {
+        let new = || Arc::new(Account { budget: budget.clone(), turn: Arc::default(), state: Mutex::default() });
+        lock(&self.open).entry(budget.clone()).or_insert_with(new).clone()
+    }
+
+    /// Frees the memory of budgets that are not in use.
+    pub fn forget_idle(&self) {
+        let window = self.cluster.policy().blast_radius.window.0.unsigned_abs();
+        lock(&self.open).retain(|_, account| {
+            let state = lock(&account.state);
+            Arc::strong_count(account) > 1
+                || Arc::strong_count(&account.turn) > 1
+                || state.latest.as_ref().is_some_and(|(.., at)| at.elapsed() < INDEX_LAG)
+                || state.allowed_blind.iter().any(|at| at.elapsed() < window)
+        });
+    }
+
+    async fn enter(&self, charge: Arc<Charge>) -> Outcome {
+        let account = self.account(&charge.budget);
+        let stored = account.current(&self.cluster).0;
+        let mut trial = Ledger::clone(&stored);
+        let (ruling, durability) = trial.enter(&charge, self.cluster.now());
+        if let (Durability::Soon, Entry::Delete { candidate, weight, .. }) = (durability, &charge.entry) {
+            let note = Charge {
+                entry: Entry::Note { candidate: candidate.clone(), weight: *weight },
+                ..Charge::clone(&charge)
+            };
+            account.queue(&self.cluster, |state| state.notes.push(note));
+        }
+        if durability < Durability::BeforeAnswer {
+            return Ok((ruling, stored));
+        }
+        let (reply, outcome) = oneshot::channel();
+        account.queue(&self.cluster, |state| state.waiting.push((charge.clone(), reply)));
+        let late = || Unavailable(format!("write the ledger of {}: no answer in time", charge.budget));
+        let why = match tokio::time::timeout(WRITE_LIMIT, outcome).await {
+            Ok(Ok(Ok(entered))) => return Ok(entered),
+            Ok(Ok(Err(why))) => why,
+            _ => late(),
+        };
+        metrics::counter!("prune_guard_ledger_failures_total").increment(1);
+        match ruling {
+            // What would have been refused is refused all the same.
+            Ruling::Held { .. } | Ruling::Surveying => Ok((ruling, stored)),
+            _ if !charge.enforce || (charge.ordinary && account.allow_blind(charge.limits.window.0.unsigned_abs())) => {
+                tracing::warn!(budget = %charge.budget, %why, "delete allowed without being counted");
+                Ok((ruling, stored))
+            }
+            _ => Err(why),
+        }
+    }
+}
+
+impl Books for Accounts {
+    fn ledger(&self, budget: &Budget) -> Arc<Ledger> {
+        let account = lock(&self.open).get(budget).cloned();
+        account.map_or_else(|| indexed_ledger(&*self.cluster, budget), |account| account.current(&self.cluster)).0
+    }
+
+    fn turn(&self, budget: &Budget) -> Arc<tokio::sync::Mutex<()>> {
+        self.account(budget).turn.clone()
+    }
+
+    fn charge(&self, charge: Arc<Charge>) -> BoxFuture<'_, Outcome> {
+        self.enter(charge).boxed()
+    }
+
+    fn admit<'a>(&'a self, grant: &'a CascadeGrant) -> BoxFuture<'a, Result<(), Unavailable>> {
+        async move {
+            let (namespace, name) = (&self.cluster.guard().namespace, grant.lease_name());
+            let mut lease = record(&resources::LEASES, namespace, &name, "cascade");
+            lease["metadata"]["annotations"] = json!({CASCADE_KEY: json!(grant).to_string()});
+            self.cluster.api.write(WriteKind::Apply, Place::new(&resources::LEASES, namespace, &name), &lease).await?;
+            Ok(())
+        }
+        .boxed()
+    }
+}

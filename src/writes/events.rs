@@ -1,0 +1,187 @@
+//! Publishes Events from a bounded queue, off the request's path. Repeats become a count on the first Event.
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use crate::{
+    model::{Object, ObjectId, digest::object_name},
+    reports::message::shorten,
+    sources::{
+        Cluster, Source,
+        api::{ApiError, Place, WriteKind},
+        resources,
+    },
+};
+
+/// The longest message that the API server takes.
+pub const MAX_MESSAGE: usize = 1024;
+const QUEUE: usize = 512;
+const MAX_SERIES: usize = 4096;
+/// Repeats within this time of each other are one Event.
+const FOLD_WITHIN: Duration = Duration::from_mins(10);
+const COUNT_EVERY: Duration = Duration::from_secs(2);
+/// Writes in a row, and the pause after each one beyond those. A mass refusal must not flood the API server.
+const BURST: u32 = 200;
+const PAUSE: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Debug)]
+pub struct Note {
+    pub about: ObjectId,
+    pub uid: String,
+    pub warning: bool,
+    pub reason: &'static str,
+    pub message: String,
+    pub annotations: Vec<(&'static str, String)>,
+}
+
+impl Note {
+    pub fn warning(about: &Object, reason: &'static str, message: impl Into<String>) -> Self {
+        Self {
+            about: about.id.clone(),
+            uid: about.uid.clone(),
+            warning: true,
+            reason,
+            message: message.into(),
+            annotations: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Events(mpsc::Sender<Note>);
+
+struct Series {
+    name: String,
+    latest: Note,
+    count: u32,
+    written: u32,
+    first: String,
+    seen: Instant,
+}
+
+impl Events {
+    pub fn start(cluster: Arc<Cluster>) -> Self {
+        let (sender, notes) = mpsc::channel(QUEUE);
+        tokio::spawn(Publisher { cluster, series: HashMap::new(), credit: Instant::now(), writes: 0 }.run(notes));
+        Self(sender)
+    }
+
+    pub fn publish(&self, note: Note) {
+        if self.0.try_send(note).is_err() {
+            metrics::counter!("prune_guard_events_dropped_total").increment(1);
+        }
+    }
+}
+
+struct Publisher {
+    cluster: Arc<Cluster>,
+    series: HashMap<(ObjectId, String, &'static str), Series>,
+    /// When the burst began, and the writes since.
+    credit: Instant,
+    writes: u32,
+}
+
+impl Publisher {
+    async fn run(mut self, mut notes: mpsc::Receiver<Note>) {
+        let mut counts = tokio::time::interval(COUNT_EVERY);
+        counts.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        loop {
+            let keys = tokio::select! {
+                note = notes.recv() => match note {
+                    Some(note) => Vec::from_iter(self.fold(note)),
+                    None => return,
+                },
+                _ = counts.tick() => {
+                    self.series.retain(|_, series| series.seen.elapsed() < FOLD_WITHIN);
+                    self.series.iter().filter(|(_, series)| series.written < series.count).map(|(key, _)| key.clone()).take(20).collect()
+                }
+            };
+            for key in keys {
+                self.pace().await;
+                if let Some(series) = self.series.get_mut(&key) {
+                    write(&self.cluster, series).await;
+                }
+            }
+        }
+    }
+
+    /// Returns the key of the series if it is new.
+    fn fold(&mut self, note: Note) -> Option<(ObjectId, String, &'static str)> {
+        let key = (note.about.clone(), note.uid.clone(), note.reason);
+        if let Some(series) = self.series.get_mut(&key) {
+            (series.count, series.seen, series.latest) = (series.count + 1, Instant::now(), note);
+            return None;
+        }
+        if self.series.len() >= MAX_SERIES {
+            self.series.retain(|_, series| series.count > 1 && series.seen.elapsed() < FOLD_WITHIN / 10);
+        }
+        let now = self.cluster.now();
+        let name = object_name(note.about.name(), &format!("{key:?} {now}"));
+        self.series.insert(
+            key.clone(),
+            Series { name, latest: note, count: 1, written: 0, first: format!("{now:.0}"), seen: Instant::now() },
+        );
+        Some(key)
+    }
+
+    async fn pace(&mut self) {
+        if self.credit.elapsed() > PAUSE * self.writes {
+            (self.credit, self.writes) = (Instant::now(), 0);
+        }
+        self.writes += 1;
+        if self.credit.elapsed() < PAUSE * self.writes.saturating_sub(BURST) {
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+}
+
+async fn write(cluster: &Cluster, series: &mut Series) {
+    let first = std::mem::replace(&mut series.written, series.count) == 0;
+    let about = &series.latest.about;
+    if !cluster.may_write("publish an Event", &about.to_string()).await {
+        return;
+    }
+    let namespace = if about.namespace().is_empty() { "default" } else { about.namespace() };
+    let (api, place, event) =
+        (cluster.api.uncounted(), Place::new(&resources::EVENTS, namespace, &series.name), event(cluster, series));
+    let result = match api.write(if first { WriteKind::Create } else { WriteKind::Merge }, place, &event).await {
+        Err(ApiError { status: 404, .. }) if !first => api.write(WriteKind::Create, place, &event).await,
+        result => result,
+    };
+    if let Err(error) = result {
+        metrics::counter!("prune_guard_events_dropped_total").increment(1);
+        tracing::warn!(%error, "Event not published");
+    }
+}
+
+fn event(cluster: &Cluster, series: &Series) -> Value {
+    let note = &series.latest;
+    let version = cluster.catalog().get(note.about.kind()).map(|resource| resource.api_version());
+    let annotations: HashMap<_, _> = note.annotations.iter().cloned().collect();
+    json!({
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"name": series.name, "annotations": annotations},
+        "involvedObject": {
+            "apiVersion": version,
+            "kind": note.about.kind().name,
+            "namespace": note.about.namespace(),
+            "name": note.about.name(),
+            "uid": note.uid,
+        },
+        "type": if note.warning { "Warning" } else { "Normal" },
+        "reason": note.reason,
+        "message": shorten(&note.message, MAX_MESSAGE),
+        "source": {"component": "prune-guard"},
+        "reportingComponent": "prune-guard",
+        "firstTimestamp": series.first,
+        "lastTimestamp": format!("{:.0}", cluster.now()),
+        "count": series.count,
+    })
+}

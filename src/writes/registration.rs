@@ -1,0 +1,184 @@
+//! Fills in the webhook configuration's `rules`, `matchConditions` and `caBundle`, and puts them back if they go.
+//! It touches nothing else, and never creates the configuration: deleting that is the way out in an emergency.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use super::events::{Events, Note};
+use crate::{
+    model::{json::Fields, kinds},
+    rules::matching::{CONDITION, Coverage, Entry},
+    sources::{
+        Cluster, Covered, Source,
+        api::{ApiError, FIELD_MANAGER, Place, WriteKind},
+        resources,
+        watch::Seen,
+    },
+};
+
+const RETRY: Duration = Duration::from_secs(1);
+/// How long another replica's rules stand before this one insists on its own. They differ for a moment after each
+/// change, and for the length of an upgrade.
+const DEFERENCE: Duration = Duration::from_secs(5);
+
+pub struct Registrar {
+    pub cluster: Arc<Cluster>,
+    pub events: Events,
+    pub configuration: watch::Receiver<Seen>,
+    pub covered: watch::Receiver<Option<Covered>>,
+    /// The CAs to publish, in PEM. Empty until there is one.
+    pub bundle: watch::Receiver<String>,
+    /// Whether there is nothing left to apply.
+    pub applied: watch::Sender<bool>,
+}
+
+impl Registrar {
+    pub async fn run(mut self) {
+        // What this replica last saw in place, and since when it has not been.
+        let (mut in_place, mut differs_since) = (None, None);
+        loop {
+            let (seen, covered) =
+                (self.configuration.borrow_and_update().clone(), self.covered.borrow_and_update().clone());
+            let bundle = STANDARD.encode(&*self.bundle.borrow_and_update());
+            let mut wait = Duration::MAX;
+            if let Some(covered) = covered.filter(|_| !bundle.is_empty() && seen != Seen::NotYet) {
+                let Covered { policy, catalog, learnt, policy_version } = &covered;
+                let wanted = (Coverage { policy, catalog, guard: self.cluster.guard(), learnt }.entries(), bundle);
+                metrics::gauge!("prune_guard_registered").set(f64::from(seen.object().is_some()));
+                match seen.object().filter(|stored| differs(stored, &wanted.0, &wanted.1)) {
+                    None => {
+                        (in_place, differs_since) =
+                            (seen.object().map(|stored| (stored.text("metadata.uid").to_owned(), wanted)), None);
+                        metrics::gauge!("prune_guard_policy_resource_version").set(*policy_version as f64);
+                        self.applied.send_replace(true);
+                    }
+                    Some(stored) => {
+                        let undone = in_place
+                            .as_ref()
+                            .is_some_and(|(uid, before)| uid == stored.text("metadata.uid") && *before == wanted);
+                        let deferring = undone
+                            && !tampered(stored, &wanted.0)
+                            && differs_since.get_or_insert_with(Instant::now).elapsed() < DEFERENCE;
+                        // A guard must be able to start on a standby, so only repairs pause there.
+                        if !deferring
+                            && (!undone
+                                || self
+                                    .cluster
+                                    .may_write("restore the webhook's rules", stored.text("metadata.name"))
+                                    .await)
+                        {
+                            self.apply(stored, &wanted.0, &wanted.1, undone).await;
+                        }
+                        wait = RETRY;
+                    }
+                }
+            }
+            tokio::select! {
+                _ = self.configuration.changed() => {}
+                _ = self.covered.changed() => {}
+                _ = self.bundle.changed() => {}
+                () = tokio::time::sleep(wait) => {}
+            }
+        }
+    }
+
+    async fn apply(&self, stored: &Value, entries: &[Entry], bundle: &str, undone: bool) {
+        let webhook = |entry: &Entry| {
+            json!({
+                "name": entry.name,
+                "rules": entry.rules,
+                "matchConditions": [{"name": CONDITION, "expression": entry.condition}],
+                "clientConfig": {"caBundle": bundle},
+            })
+        };
+        let name = stored.text("metadata.name");
+        // With a version, an apply fails on an object that is gone or changed instead of creating one.
+        let configuration = json!({
+            "apiVersion": resources::WEBHOOK_CONFIGURATIONS.api_version(),
+            "kind": kinds::WEBHOOK_CONFIGURATION.name,
+            "metadata": {"name": name, "uid": stored.at("metadata.uid"), "resourceVersion": stored.at("metadata.resourceVersion")},
+            "webhooks": present(stored, entries).map(|(entry, _)| webhook(entry)).collect::<Vec<_>>(),
+        });
+        match self
+            .cluster
+            .api
+            .write(WriteKind::Apply, Place::new(&resources::WEBHOOK_CONFIGURATIONS, "", name), &configuration)
+            .await
+        {
+            Ok(_) if undone && tampered(stored, entries) => {
+                tracing::warn!("webhook rules were changed by something else, and are restored");
+                metrics::counter!("prune_guard_rules_restored_total").increment(1);
+                let message =
+                    "Something else changed the rules, matchConditions or caBundle. The guard has put them back.";
+                self.events.publish(Note::warning(
+                    &self.cluster.project(kinds::WEBHOOK_CONFIGURATION, stored),
+                    "RulesRestored",
+                    message,
+                ));
+            }
+            Ok(_) => tracing::info!(
+                rules = entries.iter().map(|entry| entry.rules.len()).sum::<usize>(),
+                "webhook rules applied"
+            ),
+            Err(ApiError { status: 409, .. }) => {}
+            Err(error) => tracing::error!(%error, "webhook rules not applied"),
+        }
+    }
+}
+
+/// The entries that the configuration has, each with what is stored for it.
+fn present<'a>(stored: &'a Value, entries: &'a [Entry]) -> impl Iterator<Item = (&'a Entry, &'a Value)> {
+    entries.iter().filter_map(|entry| {
+        Some((entry, stored.items("webhooks").iter().find(|webhook| webhook["name"] == entry.name)?))
+    })
+}
+
+fn differs(stored: &Value, entries: &[Entry], bundle: &str) -> bool {
+    present(stored, entries).any(|(entry, webhook)| {
+        let own = webhook.items("matchConditions").iter().find(|condition| condition["name"] == CONDITION);
+        webhook.items("rules") != entry.rules
+            || own.is_none_or(|own| own["expression"] != entry.condition.as_str())
+            || webhook.text("clientConfig.caBundle") != bundle
+    })
+}
+
+/// Whether something other than a replica has changed or removed one of the guard's fields.
+fn tampered(stored: &Value, entries: &[Entry]) -> bool {
+    let ours = stored
+        .items("metadata.managedFields")
+        .iter()
+        .find(|entry| entry["manager"] == FIELD_MANAGER && entry["operation"] == "Apply");
+    let owned = ours.map_or(&Value::Null, |entry| entry.at("fieldsV1.f:webhooks"));
+    present(stored, entries).any(|(entry, webhook)| {
+        let fields = &owned[format!("k:{{\"name\":\"{}\"}}", entry.name)];
+        let condition = &fields["f:matchConditions"][format!("k:{{\"name\":\"{CONDITION}\"}}")];
+        let rules = entry.rules.is_empty() && webhook.items("rules").is_empty() || fields.has("f:rules");
+        !(rules && fields.has("f:clientConfig.f:caBundle") && condition.has("f:expression"))
+    })
+}
+
+/// The bundles that the configuration's entries have, in PEM.
+pub fn published_bundles(stored: &Value) -> impl Iterator<Item = String> {
+    let decode = |webhook: &Value| STANDARD.decode(webhook.text("clientConfig.caBundle")).unwrap_or_default();
+    stored.items("webhooks").iter().map(move |webhook| String::from_utf8_lossy(&decode(webhook)).into_owned())
+}
+
+/// The names by which the API server calls the guard.
+pub fn server_names(stored: &Value) -> Vec<String> {
+    let name = |webhook: &Value| match webhook.at("clientConfig.url").as_str() {
+        Some(address) => Some(url::Url::parse(address).ok()?.host_str()?.trim_matches(['[', ']']).into()),
+        None => Some(format!(
+            "{}.{}.svc",
+            webhook.text("clientConfig.service.name"),
+            webhook.text("clientConfig.service.namespace")
+        )),
+    };
+    let names: std::collections::BTreeSet<String> = stored.items("webhooks").iter().filter_map(name).collect();
+    names.into_iter().collect()
+}

@@ -1,0 +1,15 @@
+//! The real binary, installed from the real chart, on a real control plane.
+
+mod updates;
+
+use std::sync::LazyLock;
+
+use harness::Scene;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_prune-guard");
+
+/// One control plane with the default policy. Tests keep apart by namespace, and by caller where budgets matter.
+fn shared() -> &'static Scene {
+    static SCENE: LazyLock<Scene> = LazyLock::new(|| Scene::start(BINARY));
+    &SCENE
+}

@@ -1,0 +1,3 @@
+//! Tests that need no cluster: tables, properties and recorded reviews.
+
+mod updates;
