@@ -1,5 +1,11 @@
 //! The real binary, installed from the real chart, on a real control plane.
 
+mod basics;
+mod budgets;
+mod commands;
+mod drills;
+mod observability;
+mod ownership;
 mod updates;
 
 use std::sync::LazyLock;

@@ -1,3 +1,9 @@
 //! Tests that need no cluster: tables, properties and recorded reviews.
 
+mod commands;
+mod fuzz;
+mod layers;
+mod ledger;
+mod ownership;
+mod policy;
 mod updates;
