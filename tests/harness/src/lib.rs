@@ -13,6 +13,8 @@
 //! scene.refused(&claim, "DataLoss", users::DEV_A);
 //! ```
 
+mod acceptor;
+mod balancer;
 mod client;
 mod deployers;
 mod expect;
@@ -29,6 +31,7 @@ pub mod tools;
 pub mod users;
 mod wait;
 
+pub use balancer::Balancer;
 pub use client::{APPLY, JSON, JSON_PATCH, MERGE, Reply};
 pub use guard::{Guard, metric_value};
 pub use objects::Object;
