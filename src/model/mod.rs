@@ -6,6 +6,7 @@ mod catalog;
 pub mod digest;
 mod evidence;
 mod hold;
+pub mod fields;
 mod identity;
 pub mod json;
 pub mod kinds;

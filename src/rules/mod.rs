@@ -9,6 +9,7 @@ pub mod ownership;
 pub mod scope;
 pub mod sharing;
 pub mod stops;
+pub mod updates;
 pub mod waivers;
 pub mod words;
 
@@ -36,6 +37,6 @@ pub fn decide(case: &Case, request: &Request) -> Read<Verdict> {
         {
             delete::judge_upgrade(case, request, pending)
         }
-        _ => Ok(Verdict::default()),
+        _ => updates::judge(case, request, change),
     }
 }

@@ -1,11 +1,13 @@
 //! `prune-guard approve`: shows what is at stake, and writes the ChangeApproval.
 
 mod delete;
+mod finalizer;
 mod hold;
+mod takeover;
 
 use std::io::Write;
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use serde_json::{Value, json};
 
 use super::{Report, Session};
@@ -26,6 +28,7 @@ use crate::{
 #[command(after_help = "Examples:
   prune-guard approve pvc/db -n shop --reason \"moved to the managed database\"
   prune-guard approve ns/old-shop --reason \"retired\" --for 24h --dry-run -o yaml > approval.yaml
+  prune-guard approve deploy/web -n shop --reason \"hotfix\" --action takeover --hand-back 4h
   prune-guard approve hold/application-shop-3f2a9c01b7d4 --reason \"the folder was split\"")]
 pub struct Args {
     /// The object, such as pvc/db, or hold/NAME to release a hold
@@ -43,6 +46,18 @@ pub struct Args {
     /// Lift exactly these reason codes, instead of all but Locked and ClusterStandby
     #[arg(long, value_name = "CODE", value_delimiter = ',')]
     findings: Vec<Reason>,
+    /// For a takeover, a path that may be taken; repeat it for more [default: those last refused]
+    #[arg(long = "field", value_name = "PATH")]
+    fields: Vec<String>,
+    /// For a takeover, how soon the fields are due back [default: when the approval ends]
+    #[arg(long, value_name = "DURATION")]
+    hand_back: Option<Period>,
+    /// For a takeover, the source revision to restore afterwards [default: the owner's]
+    #[arg(long, value_name = "REVISION")]
+    restore_revision: Option<String>,
+    /// For remove-finalizer, a finalizer that may go; repeat it for more [default: all that the object has]
+    #[arg(long = "finalizer", value_name = "NAME")]
+    finalizers: Vec<String>,
     /// Write nothing. With -o yaml, print the approval in the form for Git
     #[arg(long)]
     dry_run: bool,
@@ -51,6 +66,22 @@ pub struct Args {
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum ActionName {
     Delete,
+    Takeover,
+    RemoveFinalizer,
+}
+
+impl Args {
+    /// A flag of another action is most likely a forgotten `--action`, and would approve a delete.
+    fn check(&self) -> anyhow::Result<()> {
+        let of_takeover = !self.fields.is_empty() || self.hand_back.is_some() || self.restore_revision.is_some();
+        if of_takeover && self.action != ActionName::Takeover {
+            bail!("--field, --hand-back and --restore-revision need --action takeover");
+        }
+        if !self.finalizers.is_empty() && self.action != ActionName::RemoveFinalizer {
+            bail!("--finalizer needs --action remove-finalizer");
+        }
+        Ok(())
+    }
 }
 
 /// What to tell the approver, before and after the approval is written.
@@ -61,12 +92,13 @@ struct Briefing {
 
 pub async fn run(args: Args, session: &Session) -> anyhow::Result<Report> {
     session.render(&())?;
+    args.check()?;
     let (object, caller) = (session.find(&args.target).await?, session.caller().await?);
     let period = args
         .period
         .map_or(session.policy().approvals.max_duration.0.min(jiff::SignedDuration::from_hours(1)), |period| period.0);
     let for_git = args.dry_run && session.output.is_some();
-    let approval = Approval {
+    let mut approval = Approval {
         action: Action::Delete,
         target: Target::of(&object.id, if for_git { "" } else { &object.uid }),
         reason: args.reason.clone(),
@@ -83,6 +115,8 @@ pub async fn run(args: Args, session: &Session) -> anyhow::Result<Report> {
     let briefing = match args.action {
         ActionName::Delete if object.id.is(kinds::HOLD) => hold::brief(session, &object, &caller).await?,
         ActionName::Delete => delete::brief(session, &object, &approval).await?,
+        ActionName::Takeover => takeover::draft(session, &object, &args, &mut approval).await?,
+        ActionName::RemoveFinalizer => finalizer::draft(session, &object, &args, &mut approval).await?,
     };
     // Shown before anything is written, and kept out of the way of a document.
     let mut shown: Box<dyn Write> =
@@ -116,6 +150,14 @@ pub async fn run(args: Args, session: &Session) -> anyhow::Result<Report> {
         briefing.next_step
     );
     Ok(Report::fine(session.render(&stored)?.unwrap_or(done)))
+}
+
+/// The object as JSON, for what its projection leaves out. Without `body`, its metadata alone.
+async fn read(session: &Session, object: &Object, body: bool) -> anyhow::Result<Value> {
+    let (id, catalog) = (&object.id, session.cluster.catalog());
+    let resource = catalog.get(id.kind()).with_context(|| format!("the server no longer has {}", id.kind()))?;
+    let found = session.cluster.api.get(Place::new(resource, id.namespace(), id.name()), body).await?;
+    found.with_context(|| format!("{id} does not exist"))
 }
 
 fn document(object: &Object, approval: &Approval, namespace: &str) -> Value {

@@ -1,7 +1,175 @@
-//! The matches for updates that take something away.
+//! The matches for updates that take something away. All other updates, a cluster's busiest requests, stay away.
 
-use super::{Coverage, Match};
+use super::{Coverage, DESTRUCTIVE, Match, ORDINARY, cel, deletes::may_be_asset};
+use crate::{
+    deployers,
+    model::{Operation, POLICY_CONFIG_MAP, Policy, Resource, kinds, policy::Protection},
+    rules::updates::{NAMESPACE_FINALIZER, UNCLAIMED_MANAGER, YIELDING_MANAGERS},
+};
 
-pub fn matches(_: &Coverage) -> Vec<Match> {
-    Vec::new()
+/// The labels and annotations that name an object's owner, besides the policy's `instanceLabels`.
+const MARK_LABELS: [&str; 6] = [
+    "kustomize.toolkit.fluxcd.io/name",
+    "kustomize.toolkit.fluxcd.io/namespace",
+    "helm.toolkit.fluxcd.io/name",
+    "helm.toolkit.fluxcd.io/namespace",
+    "applyset.kubernetes.io/part-of",
+    "kapp.k14s.io/app",
+];
+const MARK_ANNOTATIONS: [&str; 5] = [
+    "argocd.argoproj.io/tracking-id",
+    "meta.helm.sh/release-name",
+    "meta.helm.sh/release-namespace",
+    "objectset.rio.cattle.io/id",
+    "config.k8s.io/owning-inventory",
+];
+/// Comparing entries is quadratic. Past this many the guard does it, so that the API server's cost limit is never met.
+const MAX_COMPARED_ENTRIES: usize = 100;
+const SPEC_CHANGES: &str = "oldObject.?spec != object.?spec";
+
+pub fn matches(coverage: &Coverage) -> Vec<Match> {
+    let policy = coverage.policy;
+    let guarded = |resource: &Resource| policy.kind_protection(resource.kind()) != Some(Protection::Unguarded);
+    let watched = |resource: &Resource| {
+        let kind = resource.kind();
+        policy.kind_protection(kind).is_some()
+            || policy.ordinary.iter().any(|entry| entry.matches(kind))
+            || policy.shared.iter().any(|record| record.kind.matches(&record.group, kind))
+            || policy.external_assets.iter().any(|asset| may_be_asset(asset, resource))
+            || coverage.learnt.contains(&resource.kind)
+    };
+    let finalized = |resource: &Resource| {
+        watched(resource) || resource.custom() || resource.kind.group.ends_with(kinds::STORAGE_CLASS.group)
+    };
+    let flow_control = |resource: &Resource| resource.kind.group == kinds::FLOW_SCHEMA.group;
+
+    let judged = cel::not(&cel::any([cel::caller_is(&coverage.guard.user()), is_charts_own(coverage)]));
+    let destroys = destroys(coverage);
+    let exempts = cel::all([exempts(policy), judged.clone()]);
+    let rule = |entry, subresource, wanted: &dyn Fn(&Resource) -> bool, conditions: &[&str]| Match {
+        entry,
+        operation: Operation::Update,
+        resources: coverage.resources(|resource| guarded(resource) && wanted(resource)),
+        subresource,
+        condition: cel::all(conditions),
+    };
+    let scalable = |resource: &Resource| watched(resource) && resource.subresources.iter().any(|name| name == "scale");
+    let by_hand = cel::not(&cel::any([IS_SYSTEM.into(), cel::caller_is_deployer(policy)]));
+    vec![
+        rule(DESTRUCTIVE, "", &finalized, &[&destroys, &judged]),
+        rule(
+            DESTRUCTIVE,
+            "finalize",
+            &|resource| resource.kind() == kinds::NAMESPACE,
+            &[&cel::caller_is_person_or_deployer(policy), &empties_namespace()],
+        ),
+        // A review judges all of an update, so one that is in the closed entry needs no second.
+        rule(ORDINARY, "", &watched, &[&takes(coverage), &judged, &cel::not(&destroys)]),
+        rule(ORDINARY, "scale", &scalable, &[&by_hand, SPEC_CHANGES, &judged]),
+        rule(ORDINARY, "", &flow_control, &[SPEC_CHANGES, &exempts]),
+        Match { operation: Operation::Create, ..rule(ORDINARY, "", &flow_control, &[&exempts]) },
+    ]
+}
+
+const IS_SYSTEM: &str = "request.userInfo.username.startsWith('system:')";
+
+/// The guard must never stand in the way of its own upgrade.
+fn is_charts_own(coverage: &Coverage) -> String {
+    let (name, namespace) = (&coverage.guard.name, cel::text(&coverage.guard.namespace));
+    let called = "object.metadata.?name.orValue('')";
+    let named = cel::any([
+        format!("{called} in {}", cel::list([name, POLICY_CONFIG_MAP])),
+        format!("{called}.startsWith({})", cel::text(&format!("{name}-"))),
+    ]);
+    let groups = cel::list([kinds::CLUSTER_ROLE.group, kinds::FLOW_SCHEMA.group]);
+    let placed = cel::any([
+        format!("object.metadata.?namespace.orValue('') == {namespace}"),
+        format!("(!has(object.metadata.namespace) && request.resource.group in {groups})"),
+    ]);
+    cel::all([named, placed])
+}
+
+fn destroys(coverage: &Coverage) -> String {
+    let policy = coverage.policy;
+    let leaves = |kind, field: &str, value: &str| {
+        cel::all([
+            coverage.resource_in(&coverage.only(kind)),
+            format!("oldObject.?spec.?{field}.orValue('') == '{value}'"),
+            format!("object.?spec.?{field}.orValue('') != '{value}'"),
+            "!has(oldObject.metadata.deletionTimestamp)".into(),
+        ])
+    };
+    let erased = cel::all([
+        leaves(kinds::VOLUME, "persistentVolumeReclaimPolicy", "Retain"),
+        "oldObject.?status.?phase.orValue('') == 'Released'".into(),
+    ]);
+    let of_assets = policy.external_assets.iter().filter_map(|asset| asset.finalizer.as_ref());
+    let guarded = cel::matches("f", policy.finalizers.iter().map(|entry| &entry.name).chain(of_assets));
+    let stripped = cel::all([
+        format!(
+            "oldObject.metadata.?finalizers.orValue([]).exists(f, !(f in object.metadata.?finalizers.orValue([])) && {guarded})"
+        ),
+        cel::caller_is_person_or_deployer(policy),
+    ]);
+    cel::any([leaves(kinds::SERVICE, "type", "LoadBalancer"), erased, stripped])
+}
+
+fn empties_namespace() -> String {
+    let (old, new) = ("oldObject.?spec.?finalizers.orValue([])", "object.?spec.?finalizers.orValue([])");
+    let own = cel::text(NAMESPACE_FINALIZER);
+    format!("((size({old}) > 0 && size({new}) == 0) || ({own} in {old} && !({own} in {new})))")
+}
+
+fn takes(coverage: &Coverage) -> String {
+    let policy = coverage.policy;
+    let own_child = cel::all([
+        "has(oldObject.metadata.ownerReferences)".into(),
+        IS_SYSTEM.into(),
+        cel::not(&cel::caller_is_deployer(policy)),
+    ]);
+    // An Application has no status subresource, and its status patches run to over 100 KB.
+    let is_record = |resource: &Resource| {
+        let mut records = deployers::ALL.iter().flat_map(|deployer| deployer.records());
+        resource.custom() && records.any(|records| records.0 == resource.kind())
+    };
+    let no_status_patch =
+        cel::any([cel::not(&coverage.resource_in(&coverage.resources(is_record))), SPEC_CHANGES.into()]);
+    let fields = cel::all([
+        "has(oldObject.metadata.managedFields)".into(),
+        cel::any(["!has(object.metadata.managedFields)".into(), cel::all([no_status_patch, another_entry_shrinks()])]),
+        cel::not(&own_child),
+    ]);
+    let named = policy.instance_labels.iter().chain(policy.locks.iter().map(|lock| &lock.label));
+    let labels = MARK_LABELS.into_iter().chain(named.map(String::as_str));
+    cel::any([fields, changes("labels", labels), changes("annotations", MARK_ANNOTATIONS)])
+}
+
+/// An entry that loses a field keeps its time, and the writer's own gets a new one. That tells them apart where the
+/// request names no field manager.
+fn another_entry_shrinks() -> String {
+    let writer =
+        "(has(request.options) && has(request.options.fieldManager) && request.options.fieldManager == m.manager)";
+    let counts = format!(
+        "has(m.manager) && !{writer} && !m.manager.startsWith('{YIELDING_MANAGERS}') \
+         && m.manager != '{UNCLAIMED_MANAGER}' && m.?subresource.orValue('') != 'status'"
+    );
+    let intact = "n.?manager == m.?manager && n.?operation == m.?operation && n.?subresource == m.?subresource \
+                  && n.?apiVersion == m.?apiVersion && (n.?time != m.?time || n.?fieldsV1 == m.?fieldsV1)";
+    let (old, new) = ("oldObject.metadata.managedFields", "object.metadata.managedFields");
+    format!("(size({old}) > {MAX_COMPARED_ENTRIES} || {old}.exists(m, {counts} && !{new}.exists(n, {intact})))")
+}
+
+/// Whether one of these labels or annotations was there, and is now gone or different.
+fn changes<'a>(map: &str, keys: impl IntoIterator<Item = &'a str>) -> String {
+    let (old, new) = (format!("oldObject.metadata.{map}"), format!("object.metadata.{map}"));
+    let kept = format!("has({new}) && k in {new} && {new}[k] == {old}[k]");
+    format!("(has({old}) && {}.exists(k, k in {old} && !({kept})))", cel::list(keys))
+}
+
+/// The API server itself keeps the built-in FlowSchemas and levels as they should be.
+fn exempts(policy: &Policy) -> String {
+    let allowed = cel::matches("object.metadata.?name.orValue('')", &policy.exempt_flow_schemas);
+    let schema = cel::all(["request.resource.resource == 'flowschemas'".into(), cel::not(&allowed)]);
+    let level = "object.?spec.?type.orValue('') == 'Exempt'".into();
+    cel::all([cel::not(&cel::caller_is("system:apiserver")), cel::any([schema, level])])
 }

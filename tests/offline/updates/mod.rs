@@ -1,1 +1,89 @@
-//! Updates.
+//! Updates, judged without a cluster.
+
+mod fields;
+mod verdicts;
+
+use std::sync::Arc;
+
+use harness::Object as _;
+use prune_guard::{
+    model::{Answer, Catalog, Evidence, Installation, Lookup, Policy, Query, Reason, Request, Verdict, kinds},
+    projection::{Projector, read_review},
+    rules::{Setting, Step, decide, step},
+};
+use serde_json::{Value, json};
+
+const NOW: &str = "2027-01-01T00:00:00Z";
+
+/// A cluster that holds nothing but approvals.
+#[derive(Default)]
+struct Cluster {
+    policy: Value,
+    approvals: Vec<Value>,
+    standby: bool,
+}
+
+impl Cluster {
+    fn policy(&self) -> Policy {
+        let head = json!({"apiVersion": "prune-guard.dev/v1alpha1", "kind": "Policy"});
+        let document = if self.policy.is_null() { head } else { head.with(self.policy.clone()) };
+        Policy::parse(&document.to_string()).unwrap()
+    }
+
+    fn read(&self, request: &Value) -> Request {
+        let body = json!({"kind": "AdmissionReview", "request": request}).to_string();
+        read_review(body.as_bytes(), Projector { policy: &self.policy(), catalog: &Catalog::default() }).unwrap()
+    }
+
+    fn judge(&self, request: &Value) -> Verdict {
+        let (policy, catalog, request) = (&self.policy(), &Catalog::default(), self.read(request));
+        let guard = &Installation { namespace: "prune-guard".into(), name: "prune-guard".into() };
+        let approval = |json| Arc::new(Projector { policy, catalog }.project(kinds::APPROVAL, json));
+        let answer = |query: &Query| match query {
+            Query::Approvals(home) if home == "shop" => Answer::Objects(self.approvals.iter().map(approval).collect()),
+            Query::Standby => Answer::Flag(self.standby),
+            Query::ClusterId => Answer::Text("here".into()),
+            Query::Indexed(Lookup::Listers(_) | Lookup::Marked(..) | Lookup::Unit(_), _) => Answer::Owners(Vec::new()),
+            _ => Answer::Objects(Vec::new()),
+        };
+        let mut evidence = Evidence::new();
+        loop {
+            let setting = Setting { policy, catalog, guard, now: NOW.parse().unwrap() };
+            match step(setting, &evidence, |case| decide(case, &request)) {
+                Step::Done(verdict) => return verdict.unwrap(),
+                Step::Need(queries) => evidence.extend(queries.into_iter().map(|q| (q.clone(), Ok(answer(&q))))),
+            }
+        }
+    }
+}
+
+/// The codes of the refusals, and of the warnings.
+fn codes(verdict: &Verdict) -> [Vec<Reason>; 2] {
+    [&verdict.refusals, &verdict.warnings].map(|findings| findings.iter().map(|finding| finding.reason).collect())
+}
+
+fn entry(manager: &str, operation: &str, fields: Value) -> Value {
+    json!({"manager": manager, "operation": operation, "apiVersion": "v1", "fieldsV1": fields})
+}
+
+fn managed(object: Value, entries: &[Value]) -> Value {
+    object.with(json!({"metadata": {"uid": "u1", "managedFields": entries}}))
+}
+
+fn update(old: &Value, new: &Value, user: &str, manager: &str) -> Value {
+    json!({
+        "uid": "r1", "operation": "UPDATE", "kind": {"group": old.group(), "kind": old.kind()},
+        "userInfo": {"username": harness::users::username(user)}, "options": {"fieldManager": manager},
+        "oldObject": old, "object": new,
+    })
+}
+
+/// The update in which `to` changes the field at these keys from 1 to 2, by an `Apply` or an `Update`.
+fn taking(object: &Value, keys: &[&str], [from, to]: [&str; 2], operation: &str, user: &str) -> Value {
+    let nested =
+        |prefix: &str, leaf: Value| keys.iter().rfold(leaf, |inner, key| json!({format!("{prefix}{key}"): inner}));
+    let state = |value: u32, manager, operation| {
+        managed(object.clone().with(nested("", value.into())), &[entry(manager, operation, nested("f:", json!({})))])
+    };
+    update(&state(1, from, "Apply"), &state(2, to, operation), user, to)
+}

@@ -1,0 +1,89 @@
+//! `FinalizerStripped`: a person or a deployer removes a finalizer whose controller has not cleaned up.
+
+use serde_json::Value;
+
+use super::with_remedy;
+use crate::{
+    model::{Action, Change, Finding, Object, Policy, Reason, Request, Verdict, json::Fields, kinds},
+    rules::{
+        case::{Case, Read},
+        waivers::{self, Source},
+    },
+};
+
+/// In a Namespace's `spec.finalizers`, until all that it holds is gone.
+pub const NAMESPACE_FINALIZER: &str = "kubernetes";
+const MAX_NAMED: usize = 16;
+
+/// The guarded finalizers that an object has, each with a finding that says what its removal would leak.
+pub fn guarded(policy: &Policy, object: &Object, json: &Value) -> Vec<(String, Finding)> {
+    let mut found = in_metadata(policy, object);
+    found.extend(in_spec(object, json, &Value::Null));
+    found
+}
+
+fn in_metadata(policy: &Policy, object: &Object) -> Vec<(String, Finding)> {
+    let describe = |name: &String| {
+        let known = policy.finalizers.iter().find(|entry| entry.name.matches(name));
+        let asset = policy.external_assets.iter().find(|asset| {
+            asset.may_be(object.id.kind()) && asset.finalizer.as_ref().is_some_and(|glob| glob.matches(name))
+        });
+        let (controller, leak) = known
+            .map(|entry| (entry.controller.as_str(), entry.leak.as_str()))
+            .or(asset.map(|asset| (asset.provider.as_str(), "the external asset")))?;
+        Some(stripped(object, name, controller, leak))
+    };
+    object.finalizers.iter().filter_map(describe).collect()
+}
+
+fn stripped(object: &Object, name: &str, controller: &str, leak: &str) -> (String, Finding) {
+    let text = format!(
+        "{} would lose the finalizer {name}, which is for {controller} to remove once it has cleaned up. \
+         Without that, this is left behind: {leak}.",
+        object.id
+    );
+    (name.into(), Finding::new(Reason::FinalizerStripped, text))
+}
+
+/// A Namespace has finalizers in its spec too.
+fn in_spec(object: &Object, old: &Value, new: &Value) -> Option<(String, Finding)> {
+    if !object.id.is(kinds::NAMESPACE) {
+        return None;
+    }
+    let has = |json: &Value| json.texts("spec.finalizers").any(|name| name == NAMESPACE_FINALIZER);
+    let name = if has(old) && !has(new) {
+        NAMESPACE_FINALIZER
+    } else {
+        old.texts("spec.finalizers").next().filter(|_| new.items("spec.finalizers").is_empty())?
+    };
+    let controller = if name == NAMESPACE_FINALIZER { "the namespace controller" } else { "its controller" };
+    Some(stripped(object, name, controller, "all that it still holds, hidden in etcd until the name is used again"))
+}
+
+pub fn judge(case: &Case, request: &Request, change: &Change) -> Read<Verdict> {
+    let (caller, object) = (&request.caller, &request.object);
+    let mut verdict = Verdict::default();
+    // A request does not say whose finalizer it is, so any other controller may be the right one.
+    if caller.system() && case.policy.deployer(caller).is_none() {
+        return Ok(verdict);
+    }
+    let mut removed = in_metadata(case.policy, object);
+    removed.retain(|(name, _)| !change.object.finalizers.contains(name));
+    removed.extend(in_spec(object, &change.old, &change.new));
+    for (name, finding) in removed {
+        let mut own = Verdict::default();
+        waivers::apply_policy(case, waivers::subject(case, caller, object)?, [finding], &mut own);
+        if !own.allowed() {
+            let mut approvals = waivers::approvals(case, Source::Live, &caller.name, Action::RemoveFinalizer, object)?;
+            approvals
+                .usable
+                .retain(|(_, approval)| approval.finalizers.is_empty() || approval.finalizers.contains(&name));
+            approvals.apply(&mut own);
+        }
+        verdict = super::merge(vec![verdict, own]);
+        if verdict.refusals.len() >= MAX_NAMED {
+            break;
+        }
+    }
+    Ok(with_remedy(verdict, &["--action", "remove-finalizer"]))
+}
