@@ -105,7 +105,9 @@ pub fn moves<'a>(old: &'a Value, new: &'a Value, field_manager: &'a str) -> Resu
         }
         // An entry of another API version has paths of its own, which the writer's entry need not hold.
         let translated = writer.filter(|writer| writer.api_version != from.api_version);
-        let taker = after.iter().filter(named).find(|entry| path.owned_by(entry.fields)).or(translated);
+        // Filling a map that another manager applied empty is a conflict too.
+        let filling = writer.filter(|writer| path.reached_by(writer.fields));
+        let taker = after.iter().filter(named).find(|entry| path.owned_by(entry.fields)).or(filling).or(translated);
         let how = match (taker, was, is) {
             (_, Some(was), Some(is)) if was == is => How::Released,
             (_, Some(_), None) | (None, ..) => How::Removed,

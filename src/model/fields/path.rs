@@ -1,6 +1,6 @@
 //! The path of one field: as people read it, in a `fieldsV1` tree, and in an object.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use serde_json::{Map, Value};
 
@@ -77,8 +77,16 @@ impl<'a> FieldPath<'a> {
 
     /// Whether a `fieldsV1` tree owns this very field.
     pub fn owned_by(&self, fields: &Value) -> bool {
-        let node = self.0.iter().fold(fields, |node, key| &node[key]);
-        node.as_object().is_some_and(|children| children.is_empty() || children.contains_key(SELF))
+        self.node(fields).is_some_and(|children| children.is_empty() || children.contains_key(SELF))
+    }
+
+    /// Whether a `fieldsV1` tree owns this field, or any that lies in it.
+    pub(super) fn reached_by(&self, fields: &Value) -> bool {
+        self.node(fields).is_some()
+    }
+
+    fn node<'v>(&self, fields: &'v Value) -> Option<&'v Map<String, Value>> {
+        self.0.iter().fold(fields, |node, key| &node[key]).as_object()
     }
 
     /// Its value in an object. `work` counts the list items that were looked at.
@@ -98,7 +106,7 @@ impl<'a> FieldPath<'a> {
 impl fmt::Display for FieldPath<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let text: String = self.steps().map(|step| step.readable()).collect();
-        text.strip_prefix('.').unwrap_or(&text).chars().try_for_each(|c| f.write_char(c))
+        f.write_str(text.strip_prefix('.').unwrap_or(&text))
     }
 }
 

@@ -33,8 +33,13 @@ const SHOWN_FIELDS: usize = 8;
 const SHOWN_CHARS: usize = 80;
 
 /// Whether the field is changed by another manager than the one that had it, and is one that its owner may miss.
-pub fn contested(moved: &Move) -> bool {
-    moved.how != How::Released
+pub fn contested(moved: &Move, change: &Change) -> bool {
+    // What is applied but never stored, such as an empty map, conflicts although nothing changes.
+    let changes = moved.old.or(moved.new).is_some()
+        || moved.from.api_version != change.new.text("apiVersion")
+        || (moved.path.root() == "stringData" && change.old["data"] != change.new["data"]);
+    changes
+        && moved.how != How::Released
         && moved.to != moved.from.manager
         && moved.from.subresource != "status"
         && moved.path.root() != "status"
@@ -61,7 +66,7 @@ pub fn examine(case: &Case, request: &Request, change: &Change, writer: &Writer)
         }
     };
     let mut objections = Vec::from_iter(wiped(request, change, &moves));
-    let moves: Vec<_> = moves.iter().filter(|moved| contested(moved) && !yields(moved.from.manager)).collect();
+    let moves: Vec<_> = moves.iter().filter(|moved| contested(moved, change) && !yields(moved.from.manager)).collect();
     let (mut forced, plain): (Vec<&Move>, Vec<&Move>) = moves.iter().partition(|moved| moved.how == How::Forced);
 
     if !forced.is_empty() && !case.policy.person(caller) {
