@@ -35,8 +35,8 @@ struct Record {
     changes: u32,
     /// Which of the two managers took it last.
     towards_first: bool,
-    /// The version that was last changed. One write can be reviewed several times.
-    version: u64,
+    /// When the other manager had set it. A write that races with a status write is reviewed again, with the same.
+    replaced: u64,
     seen: Instant,
 }
 
@@ -53,7 +53,8 @@ impl Contention {
         for moved in taken.take(MAX_FIELDS_OF_ONE_UPDATE) {
             let (from, to, path) = (moved.from.manager, moved.to, moved.path.to_string());
             let key = self.hasher.hash_one((&object.uid, &path, from.min(to), from.max(to)));
-            let next = Record { changes: 1, towards_first: to < from, version: object.version(), seen: now };
+            let replaced = self.hasher.hash_one((from, moved.from.time, moved.old));
+            let next = Record { changes: 1, towards_first: to < from, replaced, seen: now };
             if self.count(key, next, request.dry_run) >= CHANGES {
                 let text = format!("{}: {from} and {to} keep overwriting {path}. Leave it to one of them.", object.id);
                 finding.get_or_insert(Finding::advice(Reason::FieldContention, text));
@@ -67,7 +68,7 @@ impl Contention {
         let now = next.seen;
         let recent = |record: &Record| now.duration_since(record.seen) < REST;
         match fields.get(&key).filter(|last| recent(last)) {
-            Some(last) if last.version == next.version => return last.changes,
+            Some(last) if last.replaced == next.replaced => return last.changes,
             // The change in between was not reviewed, as an autoscaler's is not.
             Some(last) if last.towards_first == next.towards_first => next.changes = last.changes.saturating_add(2),
             Some(last) => next.changes = last.changes.saturating_add(1),
@@ -95,13 +96,13 @@ mod tests {
     use super::*;
     use crate::model::{Caller, Change, Object, kinds};
 
-    fn taking(uid: usize, version: u32, from: &str, to: &str) -> Request {
+    fn taking(uid: usize, time: u32, from: &str, to: &str) -> Request {
         let state = |manager: &str| {
-            let entry = json!({"manager": manager, "operation": "Update", "fieldsV1": {"f:a": {}}});
+            let entry = json!({"manager": manager, "time": time.to_string(), "fieldsV1": {"f:a": {}}});
             json!({"a": manager, "metadata": {"managedFields": [entry]}})
         };
         let named = Object::named(kinds::CONFIG_MAP.id("shop", "settings"));
-        let object = Arc::new(Object { uid: uid.to_string(), resource_version: version.to_string(), ..named });
+        let object = Arc::new(Object { uid: uid.to_string(), ..named });
         let change = Some(Box::new(Change { old: state(from), new: state(to), object: object.clone() }));
         Request { change, dry_run: false, ..Request::trial_delete(object, Caller::default()) }
     }
@@ -134,8 +135,8 @@ mod tests {
     #[test]
     fn memory_is_bounded() {
         let contention = Contention::default();
-        for (uid, version) in (0..MAX_FIELDS + 10).flat_map(|uid| [(uid, 1), (uid, 2)]) {
-            contention.observe(&taking(uid, version, "a", "b"), &Verdict::default());
+        for (uid, time) in (0..MAX_FIELDS + 10).flat_map(|uid| [(uid, 1), (uid, 2)]) {
+            contention.observe(&taking(uid, time, "a", "b"), &Verdict::default());
         }
         assert!(lock(&contention.fields).len() <= MAX_FIELDS);
     }

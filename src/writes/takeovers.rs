@@ -45,7 +45,8 @@ impl Takeovers {
         let mut known = std::mem::take(&mut self.due);
         let mut looks = 0;
         for takeover in due {
-            let mut progress = known.remove(&takeover.stored.uid).unwrap_or(Progress { next_look: began, reported: None });
+            let mut progress =
+                known.remove(&takeover.stored.uid).unwrap_or(Progress { next_look: began, reported: None });
             if progress.next_look <= began && looks < MAX_LOOKS_A_ROUND && began.elapsed() < PATIENCE {
                 looks += 1;
                 progress.next_look = began + (takeover.late / 10).min(LONGEST_PAUSE);

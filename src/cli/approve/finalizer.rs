@@ -9,7 +9,12 @@ use crate::{
     rules::{updates::guarded_finalizers, words::some},
 };
 
-pub async fn draft(session: &Session, object: &Object, args: &Args, approval: &mut Approval) -> anyhow::Result<Briefing> {
+pub async fn draft(
+    session: &Session,
+    object: &Object,
+    args: &Args,
+    approval: &mut Approval,
+) -> anyhow::Result<Briefing> {
     let json = read(session, object, object.id.is(kinds::NAMESPACE)).await?;
     let mut guarded = guarded_finalizers(&session.policy(), object, &json);
     if guarded.is_empty() {

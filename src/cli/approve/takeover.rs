@@ -32,17 +32,32 @@ use crate::{
 const EVENT_DELAY: Duration = Duration::from_secs(5);
 const POLL_EVERY: Duration = Duration::from_millis(250);
 
-pub async fn draft(session: &Session, object: &Object, args: &Args, approval: &mut Approval) -> anyhow::Result<Briefing> {
+pub async fn draft(
+    session: &Session,
+    object: &Object,
+    args: &Args,
+    approval: &mut Approval,
+) -> anyhow::Result<Briefing> {
     let managed = managed(&read(session, object, false).await?).with_context(|| object.id.to_string())?;
-    let taken = if args.fields.is_empty() { last_refused(session, object, &managed).await? } else { named(&args.fields, &managed)? };
+    let taken = if args.fields.is_empty() {
+        last_refused(session, object, &managed).await?
+    } else {
+        named(&args.fields, &managed)?
+    };
     let owner = owner(session, object).await?;
-    let managers: BTreeSet<_> = taken.iter().map(|field| field.manager.as_str()).filter(|name| !name.is_empty()).collect();
+    let managers: BTreeSet<_> =
+        taken.iter().map(|field| field.manager.as_str()).filter(|name| !name.is_empty()).collect();
     let fields: BTreeSet<_> = taken.iter().map(|field| field.path.clone()).collect();
-    let hand_back = args.hand_back.map(|period| jiff::Timestamp::from_second((session.cluster.now() + period.0).as_second()));
+    let hand_back =
+        args.hand_back.map(|period| jiff::Timestamp::from_second((session.cluster.now() + period.0).as_second()));
     let record = Takeover {
         manager: Vec::from_iter(managers).join(", "),
         fields: fields.into_iter().collect(),
-        restore_revision: args.restore_revision.clone().or(owner.as_ref().map(|owner| owner.revision.clone())).unwrap_or_default(),
+        restore_revision: args
+            .restore_revision
+            .clone()
+            .or(owner.as_ref().map(|owner| owner.revision.clone()))
+            .unwrap_or_default(),
         hand_back: hand_back.transpose()?.or(approval.expires),
     };
 
@@ -53,7 +68,9 @@ pub async fn draft(session: &Session, object: &Object, args: &Args, approval: &m
         stakes += &format!("The revision to restore is {}.\n", harmless(&record.restore_revision));
     }
     let undoing = owner.map(|owner| match deployers::of(owner.tool).suspend_command(&owner) {
-        Some(command) => format!("{} will take them back unless you suspend {} first:\n  {command}\n", owner.tool, owner.id),
+        Some(command) => {
+            format!("{} will take them back unless you suspend {} first:\n  {command}\n", owner.tool, owner.id)
+        }
         None => format!("The next run of {} for {} will want them back.\n", owner.tool, owner.id),
     });
     (approval.action, approval.takeover) = (Action::Takeover, Some(record));
@@ -64,7 +81,9 @@ pub async fn draft(session: &Session, object: &Object, args: &Args, approval: &m
 async fn owner(session: &Session, object: &Object) -> anyhow::Result<Option<Arc<Owner>>> {
     feeds::load(&session.cluster).await;
     let found = session.inquire(|case| {
-        let Some(owner) = or_nothing(ties(case, object))?.into_iter().find_map(|tie| tie.owner) else { return Ok(None) };
+        let Some(owner) = or_nothing(ties(case, object))?.into_iter().find_map(|tie| tie.owner) else {
+            return Ok(None);
+        };
         Ok(front(case, &owner.id)?.or(Some(owner)))
     });
     Ok(found.await?)

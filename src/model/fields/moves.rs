@@ -18,6 +18,8 @@ pub struct Entry<'a> {
     pub applied: bool,
     pub subresource: &'a str,
     pub api_version: &'a str,
+    /// When its manager last changed the object, to the second.
+    pub time: &'a str,
     pub fields: &'a Value,
 }
 
@@ -41,6 +43,7 @@ pub fn entries(object: &Value) -> Result<Vec<Entry<'_>>, FieldsError> {
         applied: entry["operation"] == "Apply",
         subresource: entry.text("subresource"),
         api_version: entry.text("apiVersion"),
+        time: entry.text("time"),
         fields: &entry["fieldsV1"],
     });
     Ok(entries.collect())
@@ -107,10 +110,14 @@ pub fn moves<'a>(old: &'a Value, new: &'a Value, field_manager: &'a str) -> Resu
         let translated = writer.filter(|writer| writer.api_version != from.api_version);
         // Filling a map that another manager applied empty is a conflict too.
         let filling = writer.filter(|writer| path.reached_by(writer.fields));
-        let taker = after.iter().filter(named).find(|entry| path.owned_by(entry.fields)).or(filling).or(translated);
+        let holder = after.iter().filter(named).find(|entry| path.owned_by(entry.fields));
+        let taker = holder.or(filling).or(translated);
+        // An apply of `rules: []` owns a field that is then not stored.
+        let emptied = holder.is_some_and(|holder| holder.applied);
         let how = match (taker, was, is) {
             (_, Some(was), Some(is)) if was == is => How::Released,
-            (_, Some(_), None) | (None, ..) => How::Removed,
+            (_, Some(_), None) if !emptied => How::Removed,
+            (None, ..) => How::Removed,
             (Some(taker), ..) if taker.applied && !field_manager.is_empty() => How::Forced,
             (Some(_), ..) => How::Patched,
         };

@@ -82,6 +82,7 @@ fn tells_how_a_field_left_its_manager() {
         (json!({"a": 2}), "Apply", How::Forced),
         (json!({"a": 2}), "Update", How::Patched),
         (json!({"a": 1}), "Apply", How::Released),
+        (json!({}), "Apply", How::Forced),
         (json!({}), "Update", How::Removed),
     ];
     for (body, operation, how) in cases {
