@@ -41,7 +41,7 @@ impl Cluster {
         let approval = |json| Arc::new(Projector { policy, catalog }.project(kinds::APPROVAL, json));
         let answer = |query: &Query| match query {
             Query::Approvals(home) if home == "shop" => Answer::Objects(self.approvals.iter().map(approval).collect()),
-            Query::Standby => Answer::Flag(self.standby),
+            Query::Standby(_) => Answer::Flag(self.standby),
             Query::ClusterId => Answer::Text("here".into()),
             Query::Indexed(Lookup::Listers(_) | Lookup::Marked(..) | Lookup::Unit(_), _) => Answer::Owners(Vec::new()),
             _ => Answer::Objects(Vec::new()),
