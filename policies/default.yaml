@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=policy.schema.json
 # The built-in policy. docs/third-party-names.md says where each foreign name is defined.
 # `*` and `?` are globs. An omitted group is any group, and "" is the core group.
 # Within one entry, all given fields must match. A label or annotation value of "*" means present.
