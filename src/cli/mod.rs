@@ -2,16 +2,30 @@
 
 mod apf;
 mod approve;
+mod check;
 mod holds;
+mod input;
+mod reference;
 mod session;
+mod snapshot;
+mod view;
 
-use std::{io::Write, process::ExitCode};
+use std::{
+    io::{IsTerminal, Write},
+    process::ExitCode,
+};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
+pub use self::reference::reference;
 use self::session::{Globals, Session};
-use crate::{model::Unavailable, server, sources::api::ApiError};
+use crate::{
+    model::Unavailable,
+    reports::{colour::paint, table::harmless},
+    server,
+    sources::api::ApiError,
+};
 
 /// Refuses destructive Kubernetes requests when the evidence for them is thin
 #[derive(Parser)]
@@ -21,10 +35,10 @@ use crate::{model::Unavailable, server, sources::api::ApiError};
     after_help = "Exit codes: 0 fine, 1 refused or findings, 2 bad usage or input, 3 evidence unavailable."
 )]
 struct Cli {
-    #[command(flatten)]
-    globals: Globals,
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    globals: Globals,
 }
 
 #[derive(Subcommand)]
@@ -33,8 +47,24 @@ enum Command {
     Serve(server::Options),
     Approve(approve::Args),
     /// List the deletes that wait for a person
+    #[command(after_help = "Examples:
+  prune-guard holds
+  prune-guard holds -o json")]
     Holds,
+    Check(check::Args),
+    Snapshot(snapshot::Args),
     Apf(apf::Args),
+    /// Print the completion script for a shell
+    #[command(
+        alias = "completions",
+        after_help = "Examples:
+  source <(prune-guard completion bash)
+  prune-guard completion fish > ~/.config/fish/completions/prune-guard.fish"
+    )]
+    Completion {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 /// What a command prints, and how it ends.
@@ -58,24 +88,46 @@ impl Report {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = parse();
+    let plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+        || std::env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");
+    let coloured = cli.globals.output.is_none() && !plain && std::io::stdout().is_terminal();
     _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     // Two threads, so that a relist does not hold up reviews. More only cost memory.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let exit = match runtime.map_err(anyhow::Error::from).and_then(|runtime| runtime.block_on(run(cli))) {
-        Ok(report) => {
-            // A closed pipe only means that the reader has seen enough.
-            _ = std::io::stdout().write_all(report.text.as_bytes());
-            report.exit
-        }
+        Ok(Report { text, exit }) => match print(&if coloured { paint(&text) } else { text }) {
+            Ok(()) => exit,
+            Err(error) => {
+                _ = writeln!(std::io::stderr(), "error: could not write the output: {error}");
+                Exit::BadInput
+            }
+        },
         Err(error) => {
             let exit = exit_for(&error);
             let lead = if error.is::<ApiError>() || error.is::<Unavailable>() { "could not " } else { "" };
-            _ = writeln!(std::io::stderr(), "error: {lead}{error:#}");
+            let lines: Vec<_> = format!("{error:#}").lines().map(harmless).collect();
+            _ = writeln!(std::io::stderr(), "error: {lead}{}", lines.join("\n"));
             exit
         }
     };
     ExitCode::from(exit as u8)
+}
+
+fn parse() -> Cli {
+    let program = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
+    let plugin = program.file_stem().is_some_and(|name| name == "kubectl-prune_guard");
+    let command = Cli::command().bin_name(if plugin { "kubectl prune-guard" } else { "prune-guard" });
+    Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+}
+
+fn print(text: &str) -> std::io::Result<()> {
+    let mut stdout = std::io::stdout();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        // A closed pipe only means that the reader has seen enough.
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        other => other,
+    }
 }
 
 fn exit_for(error: &anyhow::Error) -> Exit {
@@ -97,17 +149,13 @@ async fn run(Cli { globals, command }: Cli) -> anyhow::Result<Report> {
         }
         Command::Approve(args) => approve::run(args, &Session::open(globals).await?).await,
         Command::Holds => holds::run(&Session::open(globals).await?).await,
-        Command::Apf(args) => {
-            let session = Session::open(globals).await?;
-            let allowed_exempt = session.policy().exempt_flow_schemas.iter().map(|glob| glob.as_str().into()).collect();
-            let context = apf::Context {
-                client: session.cluster.api.client().clone(),
-                namespace: session.namespace,
-                output: session.output,
-                allowed_exempt,
-            };
-            let report = apf::run(args, context).await?;
-            Ok(Report { text: report.text, exit: if report.findings { Exit::Findings } else { Exit::Fine } })
+        Command::Check(args) => check::run(args, &globals).await,
+        Command::Snapshot(args) => snapshot::run(args, &globals).await,
+        Command::Apf(args) => apf::run(args, &globals).await,
+        Command::Completion { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "prune-guard", &mut script);
+            Ok(Report::fine(String::from_utf8(script)?))
         }
     }
 }

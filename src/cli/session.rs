@@ -1,8 +1,8 @@
 //! What every command starts with: kubectl's flags, a connection, the guard's whereabouts and its policy.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{io::Write, path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow, bail, ensure};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -12,13 +12,18 @@ use crate::{
         Caller, Installation, Listing, Object, ObjectId, POLICY_CONFIG_MAP, Policy, Unavailable, json::Fields, kinds,
     },
     rules::{Case, Read, matching},
-    sources::{self, Cluster, Inquiry, Source, api::Api, resources, stored_policy},
+    sources::{
+        self, Cluster, Inquiry, Source,
+        api::{Api, ApiError, Place},
+        resources, stored_policy,
+    },
 };
 
 const DEFAULT_NAME: &str = "prune-guard";
-const PATIENCE: Duration = Duration::from_secs(80);
+pub const PATIENCE: Duration = Duration::from_secs(80);
 
 #[derive(clap::Args, Debug)]
+#[command(next_help_heading = "Global options")]
 pub struct Globals {
     /// The kubeconfig file to use
     #[arg(long, global = true, value_name = "FILE")]
@@ -28,26 +33,46 @@ pub struct Globals {
     context: Option<String>,
     /// The namespace of the object [default: the context's]
     #[arg(short, long, global = true, value_name = "NS")]
-    namespace: Option<String>,
+    pub namespace: Option<String>,
     /// The output format: json, or another that the command names
     #[arg(short, long, global = true, value_name = "FORMAT")]
-    output: Option<String>,
+    pub output: Option<String>,
     /// The guard's namespace [default: found by looking]
     #[arg(long, global = true, value_name = "NS")]
     pub guard_namespace: Option<String>,
+    /// Read this output of `snapshot` instead of a cluster (explain, plan, check and scan)
+    #[arg(long, global = true, value_name = "FILE")]
+    pub snapshot: Option<PathBuf>,
 }
 
 impl Globals {
-    pub async fn client(&self) -> anyhow::Result<kube::Client> {
+    pub async fn config(&self) -> anyhow::Result<kube::Config> {
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let config = match &self.kubeconfig {
+        Ok(match &self.kubeconfig {
             Some(path) => kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
             None if self.context.is_some() => kube::Config::from_kubeconfig(&options).await?,
             None => kube::Config::infer()
                 .await
                 .map_err(|error| anyhow!("no usable kubeconfig, and not inside a cluster: {error}"))?,
-        };
-        Ok(sources::client(config)?)
+        })
+    }
+
+    pub async fn client(&self) -> anyhow::Result<kube::Client> {
+        ensure!(
+            self.snapshot.is_none(),
+            "this command needs a cluster; --snapshot is for explain, plan, check and scan"
+        );
+        Ok(sources::client(self.config().await?)?)
+    }
+
+    /// The format that `-o` asks for, which must be one of these.
+    pub fn format(&self, choices: &[&str]) -> anyhow::Result<Option<&str>> {
+        match self.output.as_deref() {
+            Some(other) if !choices.contains(&other) => {
+                bail!("-o {other} is not a format of this command; use {}", choices.join(", "))
+            }
+            format => Ok(format),
+        }
     }
 }
 
@@ -55,21 +80,44 @@ pub struct Session {
     pub cluster: Cluster,
     pub namespace: String,
     pub output: Option<String>,
+    /// Empty for the built-in policy.
+    pub policy_text: String,
+    /// Why the built-in policy stands in for the cluster's.
+    pub policy_unread: Option<String>,
 }
 
 impl Session {
     pub async fn open(globals: Globals) -> anyhow::Result<Self> {
-        let client = globals.client().await?;
-        let namespace = globals.namespace.unwrap_or_else(|| client.default_namespace().into());
-        let api = Api::new(client);
-        let guard = find_guard(&api, globals.guard_namespace).await;
-        let cluster = Cluster::new(api, guard, true);
-        cluster.fresh_catalog().await?;
-        match stored_policy::in_force(&cluster.api, &cluster.guard().namespace).await {
-            Ok(policy) => cluster.set_policy(policy, 0),
-            Err(error) => eprintln!("warning: could not {error}; using the built-in policy"),
+        let session = Self::connect(&globals, None, true).await?;
+        if let Some(why) = &session.policy_unread {
+            _ = writeln!(std::io::stderr(), "warning: could not {why}; using the built-in policy");
         }
-        Ok(Self { cluster, namespace, output: globals.output })
+        Ok(session)
+    }
+
+    /// `policy`, with its text, takes the place of the cluster's.
+    pub async fn connect(globals: &Globals, policy: Option<(String, Policy)>, secrets: bool) -> anyhow::Result<Self> {
+        let client = globals.client().await?;
+        let namespace = globals.namespace.clone().unwrap_or_else(|| client.default_namespace().into());
+        let api = Api::new(client);
+        let guard = find_guard(&api, globals.guard_namespace.clone()).await;
+        let cluster = Cluster::new(api, guard, secrets);
+        cluster.fresh_catalog().await?;
+        let policy = match policy {
+            Some(given) => Ok(Some(given)),
+            None => policy_in_force(&cluster.api, &cluster.guard().namespace).await,
+        };
+        let output = globals.output.clone();
+        let mut session = Self { cluster, namespace, output, policy_text: String::new(), policy_unread: None };
+        match policy {
+            Ok(Some((text, policy))) => {
+                session.cluster.set_policy(Arc::new(policy), 0);
+                session.policy_text = text;
+            }
+            Ok(None) => {}
+            Err(error) => session.policy_unread = Some(error.to_string()),
+        }
+        Ok(session)
     }
 
     pub fn policy(&self) -> Arc<Policy> {
@@ -83,16 +131,7 @@ impl Session {
 
     /// The object that `KIND/NAME` and `-n` name.
     pub fn identify(&self, target: &str) -> anyhow::Result<ObjectId> {
-        let (kind, name) =
-            target.split_once('/').with_context(|| format!("{target:?} is not KIND/NAME, such as pvc/db"))?;
-        if matches!(kind, "hold" | "holds") {
-            return Ok(ObjectId::checked(kinds::HOLD, &self.cluster.guard().namespace, name)?);
-        }
-        let catalog = self.cluster.catalog();
-        let kind = catalog.resolve(kind)?.kind();
-        let namespace =
-            if kind == kinds::HOLD { &self.cluster.guard().namespace } else { catalog.scope(kind, &self.namespace) };
-        Ok(ObjectId::checked(kind, namespace, name)?)
+        identify(&self.cluster, target, &self.namespace)
     }
 
     pub async fn find(&self, target: &str) -> anyhow::Result<Arc<Object>> {
@@ -111,13 +150,37 @@ impl Session {
 
     /// The data in the format that `-o` asks for, or `None` if it asks for none.
     pub fn render(&self, data: &impl Serialize) -> anyhow::Result<Option<String>> {
-        match self.output.as_deref() {
-            None => Ok(None),
-            Some("json") => Ok(Some(serde_json::to_string_pretty(data)? + "\n")),
-            Some("yaml") => Ok(Some(serde_saphyr::to_string(data)?)),
-            Some(other) => bail!("-o {other} is not a format of this command; use json or yaml"),
-        }
+        render(self.output.as_deref(), data)
     }
+}
+
+pub fn render(format: Option<&str>, data: &impl Serialize) -> anyhow::Result<Option<String>> {
+    match format {
+        None => Ok(None),
+        Some("json") => Ok(Some(serde_json::to_string_pretty(data)? + "\n")),
+        Some("yaml") => Ok(Some(serde_saphyr::to_string(data)?)),
+        Some(other) => bail!("-o {other} is not a format of this command; use json or yaml"),
+    }
+}
+
+/// The object that `KIND/NAME` names, by any of kubectl's names for the kind.
+pub fn identify(source: &impl Source, target: &str, namespace: &str) -> anyhow::Result<ObjectId> {
+    let (kind, name) =
+        target.split_once('/').with_context(|| format!("{target:?} is not KIND/NAME, such as pvc/db"))?;
+    let catalog = source.catalog();
+    let kind = if matches!(kind, "hold" | "holds") { kinds::HOLD } else { catalog.resolve(kind)?.kind() };
+    let namespace = if kind == kinds::HOLD { &source.guard().namespace } else { catalog.scope(kind, namespace) };
+    Ok(ObjectId::checked(kind, namespace, name)?)
+}
+
+/// The policy that the guard would use now, with its text. `None` stands for the built-in one.
+async fn policy_in_force(api: &Api, namespace: &str) -> Result<Option<(String, Policy)>, ApiError> {
+    let stored = api.get(Place::new(&resources::CONFIG_MAPS, namespace, POLICY_CONFIG_MAP), true).await?;
+    if let Some(Ok((text, policy))) = stored.as_ref().map(stored_policy::read) {
+        return Ok(Some((text.into(), policy)));
+    }
+    let last_good = stored_policy::last_good_text(api, namespace).await?;
+    Ok(last_good.and_then(|text| Policy::parse(&text).ok().map(|policy| (text, policy))))
 }
 
 /// Looks at the webhook configuration, then for the policy. A guard that is not found is taken to be in the usual place.

@@ -4,6 +4,7 @@ mod approval;
 mod cascade;
 mod catalog;
 pub mod digest;
+pub mod documents;
 mod evidence;
 pub mod fields;
 mod hold;

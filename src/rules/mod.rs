@@ -6,6 +6,7 @@ mod documents;
 pub mod kinds;
 pub mod matching;
 pub mod ownership;
+pub mod preview;
 pub mod scope;
 pub mod sharing;
 pub mod stops;

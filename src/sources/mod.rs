@@ -8,10 +8,12 @@ pub mod feeds;
 pub mod index;
 mod inquiry;
 pub mod resources;
+pub mod snapshot;
 mod standby;
 pub mod stored_policy;
 mod supervisor;
 pub mod watch;
+pub mod whole;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 

@@ -19,12 +19,15 @@ pub struct Args {
     allow: Option<PathBuf>,
 }
 
-pub async fn run(args: Args, context: &Context, format: Format) -> Result<Report> {
-    let allowed = match &args.allow {
-        Some(path) => read(path).with_context(|| format!("--allow {}", path.display()))?,
-        None => context.allowed_exempt.clone(),
-    };
-    let rows = rows(cluster::schemas(&context.client).await?, &cluster::levels(&context.client).await?, &allowed);
+impl Args {
+    /// The allow-list of `--allow`.
+    pub fn allowed(&self) -> Result<Option<Vec<String>>> {
+        self.allow.as_ref().map(|path| read(path).with_context(|| format!("--allow {}", path.display()))).transpose()
+    }
+}
+
+pub async fn run(allowed: &[String], context: &Context, format: Format) -> Result<Report> {
+    let rows = rows(cluster::schemas(&context.client).await?, &cluster::levels(&context.client).await?, allowed);
     let findings = rows.iter().any(|row| row["status"] == VIOLATION);
     Ok(Report { text: format.rows(&["status", "name", "level", "precedence"], &rows)?, findings })
 }

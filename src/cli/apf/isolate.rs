@@ -39,12 +39,25 @@ pub struct Args {
     no_verify: bool,
 }
 
+impl Args {
+    /// Whether it needs no cluster.
+    pub fn only_prints(&self) -> bool {
+        self.dry_run && !self.undo
+    }
+
+    pub fn names_namespace(&self) -> bool {
+        self.account.contains(':')
+    }
+}
+
+pub fn print(args: &Args, namespace: &str, format: Format) -> Result<Report> {
+    let objects = isolation::objects(&Account::parse(&args.account, namespace)?, &args.limits)?;
+    Ok(Report { text: manifest(&objects, format)?, findings: false })
+}
+
 pub async fn run(args: Args, context: &Context, format: Format) -> Result<Report> {
     let account = Account::parse(&args.account, &context.namespace)?;
     let objects = isolation::objects(&account, &args.limits)?;
-    if args.dry_run && !args.undo {
-        return Ok(Report { text: manifest(&objects, format)?, findings: false });
-    }
     let job = Job { client: &context.client, name: isolation::name(&account), account };
     let existing = job.existing().await?;
     if args.undo && existing.is_empty() {

@@ -13,6 +13,8 @@ mod schemas;
 pub use cluster::Unavailable;
 use output::Format;
 
+use super::session::{Globals, Session};
+
 /// See API Priority and Fairness, isolate a runaway caller, audit exemptions
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
@@ -54,31 +56,56 @@ enum Command {
     Exempt(exempt::Args),
 }
 
-/// What the global flags and the policy decide.
+/// What the global flags decide.
 pub struct Context {
-    pub client: kube::Client,
-    pub namespace: String,
-    /// `json`, `yaml` or `tsv`; a table otherwise.
-    pub output: Option<String>,
-    /// The policy's globs for the names of FlowSchemas that may be exempt.
-    pub allowed_exempt: Vec<String>,
+    client: kube::Client,
+    namespace: String,
 }
 
 /// What to print, and whether to exit with 1.
 #[derive(Debug)]
 pub struct Report {
-    pub text: String,
-    pub findings: bool,
+    text: String,
+    findings: bool,
 }
 
 /// Runs one subcommand. An error that holds [`Unavailable`] is the cluster's doing; any other is bad input.
-pub async fn run(args: Args, context: Context) -> anyhow::Result<Report> {
-    let format = Format::named(context.output.as_deref())?;
-    match args.command {
-        Command::Schemas => schemas::run(&context, format).await,
-        Command::Levels => levels::run(&context, format).await,
-        Command::Classify(args) => classify::run(args, &context, format).await,
-        Command::Isolate(args) => isolate::run(args, &context, format).await,
-        Command::Exempt(args) => exempt::run(args, &context, format).await,
+/// Each makes only the calls that it needs, since the API server may be overloaded.
+pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<super::Report> {
+    let format = Format::named(globals.output.as_deref())?;
+    let connect = async || {
+        let client = globals.client().await?;
+        let namespace = globals.namespace.clone().unwrap_or_else(|| client.default_namespace().into());
+        anyhow::Ok(Context { client, namespace })
+    };
+    let Report { text, findings } = match args.command {
+        Command::Schemas => schemas::run(&connect().await?, format).await?,
+        Command::Levels => levels::run(&connect().await?, format).await?,
+        Command::Classify(args) => classify::run(args, &connect().await?, format).await?,
+        Command::Isolate(args) if args.only_prints() => {
+            let namespace = match &globals.namespace {
+                Some(given) => given.clone(),
+                None if args.names_namespace() => String::new(),
+                None => globals.config().await?.default_namespace,
+            };
+            isolate::print(&args, &namespace, format)?
+        }
+        Command::Isolate(args) => isolate::run(args, &connect().await?, format).await?,
+        Command::Exempt(args) => {
+            let allowed = match args.allowed()? {
+                Some(given) => given,
+                None => allowed_by_policy(globals).await?,
+            };
+            exempt::run(&allowed, &connect().await?, format).await?
+        }
+    };
+    Ok(super::Report { text, exit: if findings { super::Exit::Findings } else { super::Exit::Fine } })
+}
+
+async fn allowed_by_policy(globals: &Globals) -> anyhow::Result<Vec<String>> {
+    let session = Session::connect(globals, None, false).await?;
+    if let Some(why) = &session.policy_unread {
+        output::remark(&format!("Warning: could not {why}; using the built-in allow-list."));
     }
+    Ok(session.policy().exempt_flow_schemas.iter().map(|glob| glob.as_str().into()).collect())
 }

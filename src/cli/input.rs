@@ -1,0 +1,62 @@
+//! The files that a command is given: one file, a folder of them, or `-` for standard input.
+
+use std::{
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::model::{
+    Policy,
+    documents::{Document, documents},
+    text::decode,
+};
+
+const EXTENSIONS: [&str; 4] = ["yaml", "yml", "json", "jsonl"];
+/// Deeper than any real folder of manifests; it ends the walk round a link.
+const MAX_DEPTH: usize = 32;
+
+/// What errors call the file.
+pub fn name(path: &Path) -> String {
+    if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
+}
+
+pub fn text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let read = if path == Path::new("-") {
+        std::io::stdin().read_to_end(&mut bytes)
+    } else {
+        std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))
+    };
+    read.map_err(anyhow::Error::from).and_then(|_| Ok(decode(&bytes)?)).with_context(|| name(path))
+}
+
+/// A policy document, with its text.
+pub fn policy(path: &Path) -> Result<(String, Policy)> {
+    let text = text(path)?;
+    let policy = Policy::parse(&text).with_context(|| name(path))?;
+    Ok((text, policy))
+}
+
+/// The documents of each file, with the file's name.
+pub fn read_all(paths: &[PathBuf]) -> Result<Vec<(String, Vec<Document>)>> {
+    let mut files = Vec::new();
+    paths.iter().try_for_each(|path| walk(path, 0, &mut files))?;
+    let read = |path: &PathBuf| Ok((name(path), documents(&text(path)?).with_context(|| name(path))?));
+    files.iter().map(read).collect()
+}
+
+fn walk(path: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
+    if !path.is_dir() {
+        let known = |found: &std::ffi::OsStr| EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known));
+        files.extend((depth == 0 || path.extension().is_some_and(known)).then(|| path.to_owned()));
+        return Ok(());
+    }
+    ensure!(depth < MAX_DEPTH, "{}: folders nest too deeply; is there a loop of links?", name(path));
+    let entries = std::fs::read_dir(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let mut entries = entries.with_context(|| name(path))?;
+    entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    entries.sort_by_key(std::fs::DirEntry::file_name);
+    entries.iter().try_for_each(|entry| walk(&entry.path(), depth + 1, files))
+}

@@ -1,0 +1,231 @@
+//! What a command that only reads looks at: the cluster or a snapshot, under the policy in force or another.
+
+use std::{
+    collections::BTreeSet,
+    io::Write,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use jiff::Timestamp;
+
+use super::{
+    Exit, Report, input,
+    session::{Globals, PATIENCE, Session},
+};
+use crate::{
+    model::{Caller, Catalog, Finding, Installation, Listing, Object, ObjectId, Page, Policy, Reason, Unavailable},
+    reports::table::harmless,
+    rules::{Case, Read},
+    sources::{
+        Inquiry, Source, feeds,
+        index::Index,
+        snapshot::{Record, Snapshot, capture},
+    },
+};
+
+/// More would bury the answer.
+const MAX_GAPS_SHOWN: usize = 12;
+
+#[derive(clap::Args)]
+pub struct Lens {
+    /// Use this policy instead of the one in force
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+    /// Read no Secrets, and so know nothing of Helm releases
+    #[arg(long)]
+    no_secrets: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Persona {
+    /// Judge for this caller. Nothing is impersonated: the reads are your own
+    #[arg(long = "as", value_name = "USER")]
+    user: Option<String>,
+    /// A group of that caller; may be repeated
+    #[arg(long = "as-group", value_name = "GROUP", requires = "user")]
+    groups: Vec<String>,
+}
+
+impl Persona {
+    pub fn caller(&self) -> Option<Caller> {
+        let mut caller = Caller { name: self.user.clone()?, groups: self.groups.clone() };
+        // The groups that the API server adds.
+        if let Some(own) = caller.account_namespace().map(|namespace| format!("system:serviceaccounts:{namespace}")) {
+            caller.groups.extend(["system:serviceaccounts".into(), own]);
+        }
+        caller.groups.push("system:authenticated".into());
+        Some(caller)
+    }
+}
+
+pub enum View {
+    Live(Box<Session>),
+    Saved(Box<Snapshot>),
+}
+
+impl Lens {
+    /// The cluster, or the snapshot that `--snapshot` names, with its index filled.
+    pub async fn open(&self, globals: &Globals) -> Result<View> {
+        let view = match &globals.snapshot {
+            Some(path) => View::Saved(Box::new(self.saved(path)?)),
+            None => View::Live(Box::new(self.connect(globals).await?)),
+        };
+        feeds::load(&view).await;
+        Ok(view)
+    }
+
+    /// The same with every object at hand: the cluster is captured first.
+    pub async fn open_whole(&self, globals: &Globals) -> Result<View> {
+        let snapshot = match &globals.snapshot {
+            Some(path) => self.saved(path)?,
+            None => Snapshot::new(record(&self.connect(globals).await?).await)?,
+        };
+        let view = View::Saved(Box::new(snapshot));
+        feeds::load(&view).await;
+        Ok(view)
+    }
+
+    pub async fn connect(&self, globals: &Globals) -> Result<Session> {
+        let policy = self.policy.as_deref().map(input::policy).transpose()?;
+        Session::connect(globals, policy, !self.no_secrets).await
+    }
+
+    fn saved(&self, path: &Path) -> Result<Snapshot> {
+        let read = Record::parse(&input::text(path)?).and_then(Snapshot::new);
+        let mut snapshot = read.with_context(|| input::name(path))?;
+        let Some(path) = &self.policy else { return Ok(snapshot) };
+        snapshot.record.policy_unread = None;
+        Ok(snapshot.with_policy(Arc::new(input::policy(path)?.1))?)
+    }
+}
+
+/// Captures the cluster, with a progress bar on a terminal.
+pub async fn record(session: &Session) -> Record {
+    let style = ProgressStyle::with_template("Reading kinds {bar:30} {pos}/{len}");
+    let bar = ProgressBar::new(0).with_finish(ProgressFinish::AndClear);
+    bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    let progress = |done: usize, total: usize| {
+        bar.set_length(total as u64);
+        bar.set_position(done as u64);
+    };
+    let mut record = capture(&session.cluster, &session.policy_text, progress).await;
+    record.taken_by = session.caller().await.unwrap_or_default();
+    record.namespace = session.namespace.clone();
+    record.policy_unread = session.policy_unread.clone();
+    record
+}
+
+impl View {
+    pub async fn inquire<T>(&self, rule: impl Fn(&Case) -> Read<T>) -> Result<T, Unavailable> {
+        Inquiry::new(self, PATIENCE).run(rule).await
+    }
+
+    /// The namespace of `-n`, or else of the context.
+    pub fn namespace<'a>(&'a self, globals: &'a Globals) -> &'a str {
+        globals.namespace.as_deref().unwrap_or(match self {
+            Self::Live(session) => &session.namespace,
+            Self::Saved(snapshot) => &snapshot.record.namespace,
+        })
+    }
+
+    /// Who runs the command, or who took the snapshot.
+    pub async fn caller(&self) -> Result<Caller> {
+        match self {
+            Self::Live(session) => session.caller().await,
+            Self::Saved(snapshot) => Ok(snapshot.record.taken_by.clone()),
+        }
+    }
+
+    /// What could not be read of the policy and the index. With it, the guard might judge otherwise.
+    pub fn gaps(&self) -> BTreeSet<String> {
+        let policy = match self {
+            Self::Live(session) => &session.policy_unread,
+            Self::Saved(snapshot) => &snapshot.record.policy_unread,
+        };
+        let feeds = self.index().troubles().into_iter().filter_map(|(.., why)| Some(why?.0));
+        feeds.chain(policy.clone()).collect()
+    }
+
+    /// Ends a command that gave these findings.
+    pub fn conclude<'a>(&self, text: String, refused: bool, findings: impl IntoIterator<Item = &'a Finding>) -> Report {
+        let mut report = conclude(text, refused, &self.gaps());
+        if findings.into_iter().any(|finding| finding.reason == Reason::EvidenceUnavailable) {
+            report.exit = Exit::Unavailable;
+        }
+        report
+    }
+}
+
+/// Names the gaps on standard error. An answer with gaps is shown, but never ends as fine or as refused.
+pub fn conclude(text: String, findings: bool, gaps: &BTreeSet<String>) -> Report {
+    let mut stderr = std::io::stderr().lock();
+    for gap in gaps.iter().take(MAX_GAPS_SHOWN) {
+        _ = writeln!(stderr, "error: could not {}", harmless(gap));
+    }
+    if gaps.len() > MAX_GAPS_SHOWN {
+        _ = writeln!(stderr, "error: {} more reads failed", gaps.len() - MAX_GAPS_SHOWN);
+    }
+    let exit = match (gaps.is_empty(), findings) {
+        (false, _) => Exit::Unavailable,
+        (_, true) => Exit::Findings,
+        _ => Exit::Fine,
+    };
+    Report { text, exit }
+}
+
+macro_rules! either {
+    ($view:expr, $source:ident => $call:expr) => {
+        match $view {
+            View::Live(session) => {
+                let $source = &session.cluster;
+                $call
+            }
+            View::Saved($source) => $call,
+        }
+    };
+}
+
+impl Source for View {
+    fn index(&self) -> &Index {
+        either!(self, source => source.index())
+    }
+
+    fn guard(&self) -> &Installation {
+        either!(self, source => source.guard())
+    }
+
+    fn policy(&self) -> Arc<Policy> {
+        either!(self, source => source.policy())
+    }
+
+    fn catalog(&self) -> Arc<Catalog> {
+        either!(self, source => source.catalog())
+    }
+
+    fn now(&self) -> Timestamp {
+        either!(self, source => source.now())
+    }
+
+    fn reads_secrets(&self) -> bool {
+        either!(self, source => source.reads_secrets())
+    }
+
+    async fn fresh_catalog(&self) -> Result<Arc<Catalog>, Unavailable> {
+        either!(self, source => source.fresh_catalog().await)
+    }
+
+    async fn object(&self, id: &ObjectId) -> Result<Option<Arc<Object>>, Unavailable> {
+        either!(self, source => source.object(id).await)
+    }
+
+    async fn page(&self, listing: &Listing) -> Result<Page, Unavailable> {
+        either!(self, source => source.page(listing).await)
+    }
+
+    async fn cluster_id(&self) -> Result<String, Unavailable> {
+        either!(self, source => source.cluster_id().await)
+    }
+}
