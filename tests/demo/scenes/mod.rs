@@ -1,0 +1,20 @@
+//! The story, one capability to a scene.
+
+mod cascade;
+mod deletes;
+mod mass_prune;
+mod sharing;
+
+use crate::stage::Stage;
+
+type Play = fn(&Stage);
+
+pub const ALL: &[(&str, Play)] = &[
+    ("A harmless delete just passes", deletes::harmless),
+    ("Four harmful ones are refused", deletes::harmful),
+    ("Each refusal leaves an Event", deletes::events),
+    ("One is approved, and goes through", deletes::approved),
+    ("A cascade is judged at its root", cascade::play),
+    ("One team cannot prune what another uses", sharing::play),
+    ("A mass prune is held before anything is lost", mass_prune::play),
+];
