@@ -79,8 +79,9 @@ struct Due<'a> {
 impl<'a> Due<'a> {
     fn of(stored: &'a Object, now: jiff::Timestamp) -> Option<Self> {
         let approval = stored.approval()?;
-        let takeover = approval.takeover.as_ref()?;
-        let late = now.duration_since(takeover.hand_back?).try_into().ok()?;
+        // Without an old manager, as for a removed lock, there is nobody to hand back to.
+        let takeover = approval.takeover.as_ref().filter(|takeover| !takeover.manager.is_empty())?;
+        let late = now.duration_since(takeover.hand_back.or(approval.expires)?).try_into().ok()?;
         Some(Self { stored, approval, takeover, late })
     }
 

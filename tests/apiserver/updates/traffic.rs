@@ -4,7 +4,7 @@ use harness::{
     APPLY, MERGE, Object, Scene, SceneOptions, objects,
     users::{ARGOCD, DEV_A, DEV_B, OPERATOR},
 };
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{autoscale, force, platform_deployment, warning, with_image};
 
@@ -16,6 +16,21 @@ fn setting(object: &Value, key: &str, value: usize) -> Value {
     object.clone().with(json!({"data": {"a": null, key: value.to_string()}}))
 }
 
+/// A ConfigMap with this many managers, written at once since each further apply is slower than the last.
+fn crowded(scene: &Scene, namespace: &str, managers: usize) -> Value {
+    let blank = objects::configmap(&format!("crowded-{managers}"), namespace);
+    let data: Map<_, _> = (0..managers).map(|n| (format!("key-{n}"), "0".into())).collect();
+    let entry = |n| {
+        let fields = json!({"f:data": {format!("f:key-{n}"): {}}});
+        json!({"manager": format!("manager-{n}"), "operation": "Apply", "apiVersion": "v1", "fieldsType": "FieldsV1", "fieldsV1": fields})
+    };
+    scene.make(&blank.clone().with(json!({"data": data})));
+    let entries: Vec<_> = (0..managers).map(entry).collect();
+    let stored = scene.patch(&blank, json!({"metadata": {"managedFields": entries}}), DEV_A).assert_ok().body;
+    assert_eq!(stored["metadata"]["managedFields"].as_array().map(Vec::len), Some(managers));
+    blank
+}
+
 #[test]
 fn only_updates_that_take_something_away_are_reviewed() {
     // With every entry closed, a condition that fails or costs too much is an error that the caller sees.
@@ -24,7 +39,8 @@ fn only_updates_that_take_something_away_are_reviewed() {
         &Scene::start_with(env!("CARGO_BIN_EXE_prune-guard"), SceneOptions { values, ..SceneOptions::default() });
     let web = platform_deployment(scene);
     let namespace = web.namespace();
-    let [settings, crowded, bare] = ["settings", "crowded", "bare"].map(|name| objects::configmap(name, namespace));
+    let [settings, bare] = ["settings", "bare"].map(|name| objects::configmap(name, namespace));
+    let [fifty, most_compared, too_many] = [50, 100, 101].map(|managers| crowded(scene, namespace, managers));
     let front = scene.make(&objects::load_balancer("front", namespace));
     let application = scene.argo(namespace, &[], &[]);
     scene.make_as(&setting(&settings, "theirs", 0), DEV_A, "neighbour");
@@ -49,22 +65,17 @@ fn only_updates_that_take_something_away_are_reviewed() {
     let path = format!("{}/status?fieldManager=cloud&force=true", scene.path(&front));
     scene.request("PATCH", &path, APPLY, &status, OPERATOR).assert_ok();
 
-    for manager in 0..50 {
-        scene.make_as(&setting(&crowded, &format!("key-{manager}"), 0), DEV_A, &format!("manager-{manager}"));
+    for object in [&fifty, &most_compared] {
+        scene.make_as(&setting(object, "key-0", 1), DEV_A, "manager-0");
     }
-    scene.make_as(&setting(&crowded, "key-0", 1), DEV_A, "manager-0");
     assert!(scene.get(&bare).unwrap()["metadata"]["managedFields"].is_null());
     scene.request("PATCH", &scene.path(&bare), MERGE, &json!({"data": {"a": "2"}}), DEV_A).assert_ok();
     force(scene, &bare).assert_ok();
     assert_eq!(reviews(scene), before);
 
-    warning(force(scene, &setting(&crowded, "key-49", 1)), "FieldTakeover");
+    warning(force(scene, &setting(&fifty, "key-49", 1)), "FieldTakeover");
     assert_eq!(reviews(scene), before + 1.0);
-
-    // The costliest object that is still compared, and the first that is left to the guard.
-    for manager in 50..102 {
-        scene.make_as(&setting(&crowded, &format!("key-{manager}"), 0), DEV_A, &format!("manager-{manager}"));
-    }
+    scene.make_as(&setting(&too_many, "key-0", 1), DEV_A, "manager-0");
     assert_eq!(reviews(scene), before + 2.0);
 
     // Without the guard, a takeover passes unless the chart closes that entry, and what destroys does not.
