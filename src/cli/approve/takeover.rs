@@ -71,7 +71,7 @@ pub async fn draft(
         Some(command) => {
             format!("{} will take them back unless you suspend {} first:\n  {command}\n", owner.tool, owner.id)
         }
-        None => format!("The next run of {} for {} will want them back.\n", owner.tool, owner.id),
+        None => format!("The next deploy of {} will want them back.\n", owner.id),
     });
     (approval.action, approval.takeover) = (Action::Takeover, Some(record));
     Ok(Briefing { stakes, next_step: undoing.unwrap_or_default() + "Now you can apply again.\n" })

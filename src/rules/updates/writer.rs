@@ -51,6 +51,10 @@ impl Writer {
     pub fn describe(&self, tool: Tool) -> String {
         let fronting = self.front.as_ref().filter(|front| front.tool == tool).map(|front| &front.id);
         let owner = fronting.or(self.ties.iter().find(|tie| tool.drives(tie.tool)).map(|tie| &tie.id));
-        owner.map_or(tool.to_string(), |owner| format!("{tool} ({owner})"))
+        match owner {
+            None => tool.to_string(),
+            Some(release) if tool == Tool::Helm => release.to_string(),
+            Some(owner) => format!("{tool} ({owner})"),
+        }
     }
 }

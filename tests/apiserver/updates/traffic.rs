@@ -47,16 +47,19 @@ fn only_updates_that_take_something_away_are_reviewed() {
     scene.try_create(&objects::object("v1", "ConfigMap", "bare", namespace), DEV_A).assert_ok();
 
     let before = reviews(scene);
-    for round in 1..=250 {
-        scene.make_as(&setting(&settings, "own", round), DEV_B, "platform");
-        scene.make_as(&setting(&settings, &format!("key-{round}"), round), DEV_B, "growing");
-        scene.set_status(
-            &front,
-            json!({"loadBalancer": {"ingress": [{"hostname": format!("lb-{round}.invalid")}]}}),
-            OPERATOR,
-        );
-        scene.patch(&application, json!({"status": {"sync": {"revision": round.to_string()}}}), ARGOCD).assert_ok();
-    }
+    let address = |round| json!({"loadBalancer": {"ingress": [{"hostname": format!("lb-{round}.invalid")}]}});
+    let synced = |round: usize| json!({"status": {"sync": {"revision": round.to_string()}}});
+    let writes: [&(dyn Fn(usize) -> Value + Sync); 4] = [
+        &|round| scene.make_as(&setting(&settings, "own", round), DEV_B, "platform"),
+        &|round| scene.make_as(&setting(&settings, &format!("key-{round}"), round), DEV_B, "changing"),
+        &|round| scene.set_status(&front, address(round), OPERATOR),
+        &|round| scene.patch(&application, synced(round), ARGOCD).assert_ok().body,
+    ];
+    std::thread::scope(|threads| {
+        for write in writes {
+            threads.spawn(move || (1..=250).for_each(|round| drop(write(round))));
+        }
+    });
     scene.try_apply(&with_image(&web, "app:2"), DEV_B, "platform", true).assert_ok();
     autoscale(scene, &web, 3).assert_ok();
     scene.kubectl(&["-n", namespace, "rollout", "restart", "deploy/web"], DEV_A).assert_ok();

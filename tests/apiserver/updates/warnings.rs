@@ -51,7 +51,8 @@ fn changing_any_deployers_mark_is_warned_of() {
     let namespace = scene.namespace("updates");
     let tracking = |app: &str| format!("{app}:/ConfigMap:{namespace}/marked-0");
     let both = |prefix: &str, name: &str| json!({format!("{prefix}name"): name, format!("{prefix}namespace"): "apps"});
-    let marks: [(&str, &dyn Fn(&str) -> Value); 7] = [
+    type Naming<'a> = &'a dyn Fn(&str) -> Value;
+    let marks: [(&str, Naming); 7] = [
         ("annotations", &|name| json!({"argocd.argoproj.io/tracking-id": tracking(name)})),
         ("annotations", &|name| both("meta.helm.sh/release-", name)),
         ("annotations", &|name| json!({"config.k8s.io/owning-inventory": name})),
