@@ -37,8 +37,10 @@ impl Deployer for ApplicationSet {
     }
 
     fn next_step(&self, _: &Owner) -> String {
-        "To back out, make the generator yield the Applications again. After a release the controller goes on at its \
-         next retry."
-            .into()
+        "After a release, the controller goes on at its next retry.".into()
+    }
+
+    fn back_out(&self, _: &Owner) -> String {
+        "To back out, make the generator yield the Applications again.".into()
     }
 }

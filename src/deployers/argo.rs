@@ -114,11 +114,12 @@ impl Deployer for Argo {
 
     fn next_step(&self, owner: &Owner) -> String {
         let sync = r#"{"operation":{"sync":{"prune":true}}}"#;
-        format!(
-            "To back out, revert the change; Argo CD retries the held revision until `argocd app terminate-op` or its \
-             last retry. After a release it goes on by itself, or if it has given up: {}",
-            kubectl("patch", "applications", owner, &["--type=merge", "-p", sync])
-        )
+        let retry = kubectl("patch", "applications", owner, &["--type=merge", "-p", sync]);
+        format!("After a release, Argo CD goes on at its next retry. If it has given up: {retry}")
+    }
+
+    fn back_out(&self, _: &Owner) -> String {
+        "To back out, revert the change and end the sync with `argocd app terminate-op`.".into()
     }
 
     fn suspend_command(&self, owner: &Owner) -> Option<String> {

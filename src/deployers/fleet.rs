@@ -67,7 +67,7 @@ impl Deployer for Fleet {
     }
 
     fn next_step(&self, _: &Owner) -> String {
-        "To back out, revert the change. After a release Fleet's agent goes on at its next retry.".into()
+        "After a release, Fleet's agent goes on at its next retry.".into()
     }
 
     fn suspend_command(&self, owner: &Owner) -> Option<String> {

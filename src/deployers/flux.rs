@@ -64,11 +64,8 @@ impl Deployer for Flux {
         self.keep_mark(object).is_some() || is_set(object, RECONCILE, "disabled") || is_set(object, APPLY, "ignore")
     }
 
-    fn next_step(&self, owner: &Owner) -> String {
-        format!(
-            "To back out, revert the change. After a release the guard asks Flux to retry; by hand that is: {} {RETRY_ANNOTATION}=\"$(date +%s)\"",
-            kubectl("annotate", "kustomizations", owner, &["--overwrite"])
-        )
+    fn next_step(&self, _: &Owner) -> String {
+        "After a release, the guard asks Flux to retry.".into()
     }
 
     fn suspend_command(&self, owner: &Owner) -> Option<String> {

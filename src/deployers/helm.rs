@@ -86,15 +86,20 @@ impl Deployer for Helm {
     }
 
     fn next_step(&self, owner: &Owner) -> String {
-        let (name, namespace) = (owner.id.name(), owner.id.namespace());
         if owner.activity != Activity::Uninstalling {
-            return "Nothing has changed. After a release, run the same helm command again.".into();
+            return "After a release, run the same helm command again.".into();
         }
-        format!(
-            "To finish the uninstall, release the hold and run `{}`. To undo it, run `{}`.",
-            shell::line(["helm", "uninstall", name, "-n", namespace]),
-            shell::line(["helm", "rollback", name, &owner.generation.to_string(), "-n", namespace]),
-        )
+        let uninstall = shell::line(["helm", "uninstall", owner.id.name(), "-n", owner.id.namespace()]);
+        format!("After a release, finish the uninstall with `{uninstall}`.")
+    }
+
+    fn back_out(&self, owner: &Owner) -> String {
+        if owner.activity != Activity::Uninstalling {
+            return "Nothing has changed.".into();
+        }
+        let version = owner.generation.to_string();
+        let rollback = shell::line(["helm", "rollback", owner.id.name(), &version, "-n", owner.id.namespace()]);
+        format!("To undo the uninstall, run `{rollback}`.")
     }
 }
 

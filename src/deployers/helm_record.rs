@@ -23,13 +23,18 @@ pub struct Release {
 pub fn decode(data: &str) -> Result<Release, String> {
     let packed =
         STANDARD.decode(data).and_then(|inner| STANDARD.decode(inner)).map_err(|_| "its record is not base64")?;
+    let too_large = || format!("its record unpacks to more than {} MiB", MAX_RECORD_BYTES >> 20);
     let unpacked: Box<dyn Read> = match packed.as_slice() {
+        // gzip ends with the unpacked size. That saves the work for an honest record, and the cap stops the rest.
+        &[0x1f, 0x8b, .., a, b, c, d] if u64::from(u32::from_le_bytes([a, b, c, d])) > MAX_RECORD_BYTES => {
+            return Err(format!("{}, or is cut short", too_large()));
+        }
         bytes @ [0x1f, 0x8b, ..] => Box::new(flate2::read::GzDecoder::new(bytes)),
         bytes => Box::new(bytes),
     };
     let mut capped = unpacked.take(MAX_RECORD_BYTES);
     serde_json::from_reader(BufReader::new(&mut capped)).map_err(|_| match capped.limit() {
-        0 => format!("its record unpacks to more than {} MiB", MAX_RECORD_BYTES >> 20),
+        0 => too_large(),
         _ => "its record is not a Helm release".into(),
     })
 }

@@ -73,9 +73,14 @@ pub trait Deployer: Sync {
         None
     }
 
-    /// What to do after a hold is released, and how to back out instead.
+    /// What to do after a hold is released.
     fn next_step(&self, _owner: &Owner) -> String {
-        "Run the command again.".into()
+        "After a release, run the command again.".into()
+    }
+
+    /// How to give up a change that is held.
+    fn back_out(&self, _owner: &Owner) -> String {
+        "To back out, revert the change.".into()
     }
 
     /// The command that stops the deployer from undoing changes to this owner's objects.
@@ -96,7 +101,17 @@ pub enum Path {
 }
 
 pub fn of(tool: Tool) -> &'static dyn Deployer {
-    ALL.iter().copied().find(|deployer| deployer.tool() == tool).expect("a test finds every tool in the list")
+    match tool {
+        Tool::ApplicationSet => &application_set::ApplicationSet,
+        Tool::ArgoCD => &argo::Argo,
+        Tool::Flux => &flux::Flux,
+        Tool::Helm => &helm::Helm,
+        Tool::HelmController => &flux_helm::FluxHelm,
+        Tool::Fleet => &fleet::Fleet,
+        Tool::ApplySet => &apply_set::ApplySet,
+        Tool::Kpt => &kpt::Kpt,
+        Tool::Kapp => &kapp::Kapp,
+    }
 }
 
 pub fn keep_mark(object: &Object) -> Option<&'static str> {

@@ -26,6 +26,11 @@ impl Tool {
     pub fn drives(self, other: Tool) -> bool {
         self == other || (other == Tool::Helm && matches!(self, Tool::HelmController | Tool::Fleet))
     }
+
+    /// Whether its records list objects. If not, marks alone tell the members.
+    pub fn keeps_inventory(self) -> bool {
+        !matches!(self, Tool::ApplySet | Tool::Kapp)
+    }
 }
 
 impl fmt::Display for Tool {

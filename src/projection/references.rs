@@ -88,6 +88,9 @@ impl Found<'_> {
         self.class(kinds::PRIORITY_CLASS, spec.text("priorityClassName"));
         self.class(kinds::RUNTIME_CLASS, spec.text("runtimeClassName"));
         let volumes = spec.items("volumes");
+        for volume in volumes {
+            self.class(kinds::STORAGE_CLASS, volume.text("ephemeral.volumeClaimTemplate.spec.storageClassName"));
+        }
         for source in volumes.iter().chain(volumes.iter().flat_map(|volume| volume.items("projected.sources"))) {
             for (kind, path) in [
                 (kinds::CLAIM, "persistentVolumeClaim.claimName"),

@@ -39,7 +39,7 @@ impl Tie {
         match &self.owner {
             None => self.elsewhere && believed,
             // With no inventory, or one that cannot be read, the mark is all there is.
-            Some(owner) if owner.broken.is_some() || matches!(owner.tool, Tool::ApplySet | Tool::Kapp) => {
+            Some(owner) if owner.broken.is_some() || !owner.tool.keeps_inventory() => {
                 owner.living() && (believed || owner.wants(&object.id))
             }
             Some(owner) => owner.living() && owner.wants(&object.id),
@@ -72,7 +72,7 @@ fn marked(case: &Case, object: &Object, mark: &Mark) -> Read<Vec<Tie>> {
     }
     let mut ties = Vec::new();
     let named = case.owners(Lookup::Marked(mark.tool, mark.alias.clone()))?;
-    for owner in named.iter().filter(|owner| !owner.remote) {
+    for owner in named.iter().filter(|owner| deploys_here(owner, object, Some(mark.proof))) {
         let tie = Tie::to(owner, object, Some(mark.proof));
         if (tie.listed || mark.proof != Proof::Weak) && same_installation(case, mark, owner)? {
             ties.push(tie);
@@ -92,6 +92,11 @@ fn marked(case: &Case, object: &Object, mark: &Mark) -> Read<Vec<Tie>> {
         });
     }
     Ok(ties)
+}
+
+/// Argo CD can know this cluster by any name. An object that names its owner and is listed by it shows that it does.
+fn deploys_here(owner: &Owner, object: &Object, proof: Option<Proof>) -> bool {
+    !owner.remote || (proof == Some(Proof::Exact) && owner.member(&object.id).is_some())
 }
 
 fn installation(settings: &Object) -> Option<&str> {
@@ -150,14 +155,16 @@ pub fn actor(case: &Case, caller: &Caller, object: &Object, ties: &[Tie], live: 
         |tie: &Tie| tie.owner.as_ref().is_some_and(|o| Some(&*o.controller_namespace) == caller.account_namespace());
     let plans = |tie: &Tie| tie.owner.as_ref().is_some_and(|owner| owner.plans(&object.id));
     let marked = |tie: &Tie| tie.proof.is_some_and(|proof| proof != Proof::Weak);
-    let mut tie = driven
-        .rev()
-        .max_by_key(|tie| (tie.tool == Tool::Helm, plans(tie), marked(tie), in_own_namespace(tie)))
-        .cloned();
+    // A release knows better than the owner in front of it, unless only the latter can be read.
+    let in_front = ties.iter().any(|tie| tie.listed && Some(tie.tool) == tool && tie.tool != Tool::Helm);
+    let release = |tie: &Tie| (tie.tool == Tool::Helm && (tie.owner.is_some() || !in_front), tie.tool != Tool::Helm);
+    let mut tie =
+        driven.rev().max_by_key(|tie| (release(tie), plans(tie), marked(tie), in_own_namespace(tie))).cloned();
     if let Some(tie) = &mut tie {
         if hub && tie.tool != Tool::Helm {
             // An owner of the same name in this cluster is another one.
-            *tie = Tie { owner: None, listed: false, elsewhere: true, ..tie.clone() };
+            let id = if tie.owner.is_some() { tie.id.kind().id("", tie.id.name()) } else { tie.id.clone() };
+            *tie = Tie { id, owner: None, listed: false, elsewhere: true, ..tie.clone() };
         } else if live || !tie.listed || (matches!(tie.tool, Tool::ArgoCD | Tool::Helm) && !plans(tie)) {
             let reread = reread(case, caller, object, tie).map(Some);
             if let Some(fresh) = if live { reread? } else { or_nothing(reread)? } {
@@ -184,11 +191,12 @@ fn reread(case: &Case, caller: &Caller, object: &Object, tie: &Tie) -> Read<Tie>
         }
         _ => tie.id.clone(),
     };
-    if tie.elsewhere || id.namespace().is_empty() {
+    // Live reads of these two kinds bring metadata only, which holds no record.
+    if tie.elsewhere || id.namespace().is_empty() || id.is(kinds::SECRET) || id.is(kinds::CONFIG_MAP) {
         return Ok(tie.clone());
     }
     let stored_in = tie.owner.as_ref().map_or(id.namespace(), |owner| owner.record.namespace());
-    Ok(match case.owner(&id, stored_in)?.filter(|owner| !owner.remote) {
+    Ok(match case.owner(&id, stored_in)?.filter(|owner| deploys_here(owner, object, tie.proof)) {
         Some(owner) => Tie::to(&owner, object, tie.proof),
         None => Tie { owner: None, listed: false, ..tie.clone() },
     })
@@ -203,13 +211,21 @@ pub fn unknown_owner(case: &Case, actor: &Actor, object: &Object) -> Option<Find
     let wrote_it = object.managers.iter().any(|manager| deployer.managers().contains(&manager.name.as_str()));
     let no_records = deployer.records().iter().all(|records| !case.catalog.has(records.0));
     let why = match (doubtful, &actor.tie) {
-        (Some(mark), _) if mark.proof == Proof::Garbled => format!("its {} mark cannot be read", mark.tool),
+        (Some(mark), _) if mark.proof == Proof::Garbled => {
+            format!(
+                "the mark that names its owner, {:?}, cannot be read",
+                mark.alias.chars().take(80).collect::<String>()
+            )
+        }
         (Some(_), _) => "its tracking id was copied from another object".into(),
         _ if deployers::ALL.iter().any(|deployer| deployer.is_hook(object)) => return None,
         (_, Some(Tie { owner: Some(owner), .. })) if owner.broken.is_some() => {
             format!("the record of {} cannot be trusted: {}", owner.id, owner.broken.as_deref().unwrap_or_default())
         }
         (_, Some(Tie { proof: Some(Proof::Exact), owner: Some(_), .. })) => return None,
+        (_, Some(Tie { tool, owner: Some(_), .. })) if !tool.keeps_inventory() && object.parents.is_empty() => {
+            return None;
+        }
         // Argo CD's list is only a report of what carries its label.
         (_, Some(tie)) if tie.listed && (tie.tool != Tool::ArgoCD || wrote_it) => return None,
         (_, Some(Tie { owner: Some(owner), .. })) => format!("{} never applied it; its marks may be a copy", owner.id),

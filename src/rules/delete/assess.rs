@@ -1,14 +1,14 @@
 //! Judges a set of deletes together with their cascades. One delete is a set of one.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::{
     churn::is_churn,
-    expand::{Expansion, Node, expand},
+    expand::{Expansion, Node, cascading_owners_in, expand},
 };
 use crate::{
     model::{
-        Action, Budget, Caller, Casualty, Finding, Object, Reason, Verdict, kinds as kind,
+        Action, Budget, Caller, Casualty, Finding, GARBAGE_COLLECTOR, Object, Reason, Verdict, kinds as kind,
         ledger::{Measure, Tally},
         policy::{Mode, OverrideMode, Protection, Subject},
     },
@@ -22,6 +22,8 @@ use crate::{
         words::{count, some, unavailable},
     },
 };
+
+static CASCADE: LazyLock<Caller> = LazyLock::new(|| Caller::named(GARBAGE_COLLECTOR));
 
 /// Who deletes, and how.
 #[derive(Clone, Copy)]
@@ -43,12 +45,17 @@ pub struct Assessed {
 
 /// One result for each object asked for, in order.
 pub fn assess(case: &Case, deletion: Deletion, asked: &[Arc<Object>]) -> Read<Vec<Assessed>> {
+    assess_set(case, deletion, asked, true)
+}
+
+/// `look_inside` is off for the owners found inside a Namespace, which can list that Namespace in turn.
+fn assess_set(case: &Case, deletion: Deletion, asked: &[Arc<Object>], look_inside: bool) -> Read<Vec<Assessed>> {
     let tie = deletion.actor.and_then(|actor| actor.tie.as_ref());
     let mut expansion = expand(case, asked, tie.map(Tie::unit), deletion.orphan)?;
     let syncing = deletion.actor.and_then(Actor::owner).map(|owner| &**owner);
     expansion.doomed.extend(syncing.filter(|owner| !owner.living()).map(|owner| owner.id.clone()));
     let scope = Scope { caller: deletion.caller, doomed: &expansion.doomed, syncing, thorough: false };
-    let judge = Judge { case, deletion, scope, expansion: &expansion };
+    let judge = Judge { case, deletion, scope, expansion: &expansion, look_inside };
 
     let mut below: Vec<Vec<(&Node, Assessed)>> = asked.iter().map(|_| Vec::new()).collect();
     let nested = &expansion.nodes[asked.len()..];
@@ -62,6 +69,7 @@ struct Judge<'a, 'c> {
     deletion: Deletion<'a>,
     scope: Scope<'a>,
     expansion: &'a Expansion,
+    look_inside: bool,
 }
 
 impl Judge<'_, '_> {
@@ -72,7 +80,8 @@ impl Judge<'_, '_> {
         let (mut subject, own) = (subject?, own?);
         // A label on a Namespace speaks only for what lies wholly inside it.
         let remote = object.record().is_some_and(|owner| owner.cascades && owner.remote);
-        if remote || members.iter().any(|(_, member)| member.object.id.home() != object.id.home()) {
+        let doubted = self.expansion.doubts_about(node).next().is_some();
+        if remote || doubted || members.iter().any(|(_, member)| member.object.id.home() != object.id.home()) {
             subject.namespace_labels = &NO_LABELS;
         }
         let cascade = self.cascade_findings(node, members);
@@ -81,6 +90,14 @@ impl Judge<'_, '_> {
         if container && verdict.allowed() && !verdict.lifted.is_empty() && case.policy.mode == Mode::Enforce {
             let own = self.findings(Scope { thorough: true, ..self.scope }, node)?;
             verdict = self.weigh(node, subject, own.into_iter().chain(cascade))?;
+        }
+        let waved_through = verdict.allowed() && !verdict.lifted.is_empty() && verdict.approval.is_none();
+        if self.look_inside && waved_through && object.id.is(kind::NAMESPACE) {
+            let subject = Subject { namespace_labels: &NO_LABELS, ..subject };
+            let outside = self.weigh(node, subject, self.losses_outside(object)?.into_iter())?;
+            (verdict.refusals, verdict.approval) = (outside.refusals, outside.approval);
+            verdict.warnings.extend(outside.warnings);
+            verdict.lifted.extend(outside.lifted);
         }
         for (node, member) in members {
             verdict.warnings.extend(member.verdict.warnings.first().filter(|_| verdict.warnings.len() < 3).cloned());
@@ -107,6 +124,17 @@ impl Judge<'_, '_> {
                 .into(),
         });
         Ok(Assessed { object: object.clone(), verdict, weight, enforced: treatment == OverrideMode::Enforce })
+    }
+
+    /// What the owners stored in a Namespace would take along from elsewhere.
+    fn losses_outside(&self, namespace: &Object) -> Read<Vec<Finding>> {
+        let mut owners = cascading_owners_in(self.case, namespace.id.name())?;
+        owners.retain(|owner| !self.scope.doomed.contains(&owner.id));
+        let deletion = Deletion { actor: None, orphan: false, ..self.deletion };
+        let refusals = assess_set(self.case, deletion, &owners, false)?.into_iter().flat_map(|o| o.verdict.refusals);
+        let reaching = refusals.filter(|finding| matches!(finding.reason, Reason::CascadeUnsafe | Reason::Locked));
+        let lead = format!("{} holds an owner that reaches outside it.", namespace.id);
+        Ok(reaching.take(3).map(|finding| Finding::new(finding.reason, format!("{lead} {}", finding.text))).collect())
     }
 
     /// Whether it is an owner whose contents are all exempt from budgets, as a preview environment's are.
@@ -144,6 +172,8 @@ impl Judge<'_, '_> {
             return Ok(Vec::new());
         }
         let machinery = self.deletion.actor.is_some() || node.through.is_some() || scope.caller.garbage_collector();
+        // What a cascade takes along is deleted by a controller, so no pass of the caller's own applies.
+        let scope = if node.through.is_some() { Scope { caller: &CASCADE, ..scope } } else { scope };
         let mut findings = Vec::from_iter(sharing::locked(case.policy, object, machinery));
         let shared = sharing::shared(case, scope, object, node.deleter.as_ref());
         if protection.is_none() {
@@ -192,10 +222,9 @@ impl Judge<'_, '_> {
 
     fn cascade_findings(&self, node: &Node, members: &[(&Node, Assessed)]) -> Vec<Finding> {
         let id = &node.object.id;
-        let doubts = self.expansion.doubts.iter().filter(|(top, _)| node.through.is_none() && *top == node.top);
         let failures = || members.iter().flat_map(|(_, member)| &member.verdict.refusals);
         let mut findings = Vec::from_iter(failures().find(|finding| finding.reason == Reason::Locked).cloned());
-        let mut objections: Vec<_> = doubts.map(|(_, doubt)| doubt.clone()).collect();
+        let mut objections: Vec<_> = self.expansion.doubts_about(node).cloned().collect();
         objections.extend(members.iter().filter_map(|(_, member)| member.objection()));
 
         let tally: Tally = members

@@ -26,7 +26,7 @@ pub struct Expansion {
     pub nodes: Vec<Node>,
     pub doomed: HashSet<ObjectId>,
     /// By top node: what speaks against a cascade without being any member's finding.
-    pub doubts: Vec<(usize, String)>,
+    doubts: Vec<(usize, String)>,
     /// The UIDs of the owners and parents whose cascades these are.
     pub roots: Vec<String>,
 }
@@ -42,11 +42,14 @@ pub fn read_members<'a>(
     // Argo CD and Flux go by the marks, so they leave what has moved to another owner. Helm does not look.
     let moved = |object: &Object| {
         let believed = |proof| matches!(proof, Proof::Exact | Proof::Plain);
+        let mark = object.marks.iter().find(|mark| mark.tool == owner.tool);
+        // With no mark of this deployer, it may still carry a tracking label that the policy does not know.
+        let never_applied = || !object.managers.iter().any(|manager| deployer.managers().contains(&&*manager.name));
         matches!(owner.tool, Tool::ArgoCD | Tool::Flux)
-            && object
-                .marks
-                .iter()
-                .any(|mark| mark.tool == owner.tool && believed(mark.proof) && mark.alias != owner.alias)
+            && match mark {
+                Some(mark) => believed(mark.proof) && mark.alias != owner.alias,
+                None => object.marks.iter().any(|mark| believed(mark.proof)) && never_applied(),
+            }
     };
     let goes = |object: &&Arc<Object>| !object.terminating() && !deployer.spares(object, path) && !moved(object);
     Ok(all(ids.into_iter().map(|id| case.object(id)))?.into_iter().flatten().filter(goes).cloned().collect())
@@ -73,7 +76,21 @@ pub fn expand(case: &Case, asked: &[Arc<Object>], deleter: Option<&ObjectId>, or
     failure.map_or(Ok(all), Err)
 }
 
+/// The owners whose records are in this Namespace, and that take their members along when it goes.
+pub fn cascading_owners_in(case: &Case, namespace: &str) -> Read<Vec<Arc<Object>>> {
+    let records = deployers::ALL.iter().flat_map(|deployer| deployer.records());
+    // No controller acts when a Secret or a ConfigMap goes.
+    let stored = all(records.filter(|records| !records.0.group.is_empty()).map(|r| case.list(r.0, namespace, "")))?;
+    let cascades = |object: &&Arc<Object>| object.record().is_some_and(|owner| owner.cascades && !owner.terminating);
+    Ok(stored.into_iter().flatten().filter(cascades).cloned().collect())
+}
+
 impl Expansion {
+    /// Doubts are told of the node that was asked for, wherever in its cascade they arose.
+    pub fn doubts_about(&self, node: &Node) -> impl Iterator<Item = &String> {
+        self.doubts.iter().filter(|(top, _)| node.through.is_none() && *top == node.top).map(|(_, doubt)| doubt)
+    }
+
     fn add(&mut self, object: Arc<Object>, top: usize, through: &ObjectId, deleter: Option<&ObjectId>) {
         if self.doomed.insert(object.id.clone()) {
             self.nodes.push(Node { object, top, through: Some(through.clone()), deleter: deleter.cloned() });

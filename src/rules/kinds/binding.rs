@@ -14,7 +14,10 @@ pub fn examine(case: &Case, scope: Scope, binding: &Object) -> Read<Vec<Finding>
     let needed = |user: &&String| *user == &case.guard.user() || case.policy.deployer(&Caller::named(*user)).is_some();
     let leaving = |user: &str| {
         let account = user.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':'));
-        account.is_some_and(|(namespace, name)| scope.doomed.contains(&kinds::SERVICE_ACCOUNT.id(namespace, name)))
+        // The account may have gone a moment ago, and so be missing from the plan.
+        account
+            .map(|(namespace, name)| kinds::SERVICE_ACCOUNT.id(namespace, name))
+            .is_some_and(|id| scope.doomed.contains(&id) || scope.syncing.is_some_and(|owner| owner.plans(&id)))
     };
     let deployer_group =
         |group: &&String| case.policy.deployers.iter().any(|account| any_matches(&account.groups, group));
@@ -29,13 +32,16 @@ pub fn examine(case: &Case, scope: Scope, binding: &Object) -> Read<Vec<Finding>
             subjects.retain(|subject| !users.contains(subject) && !groups.contains(subject));
         }
     }
+    let mut hint = "";
     // In a rename, the new binding does not exist yet. Argo CD cannot make it once it has pruned its own.
-    if let Some(owner) = scope.syncing {
+    // Without a plan the inventory is the old one, where a missing binding is one that has just been pruned.
+    if let Some(owner) = scope.syncing.filter(|owner| owner.living() && owner.plans(&binding.id)) {
         let mut bindings = owner.members.iter().filter(|m| m.id.is(kinds::CLUSTER_ROLE_BINDING) && owner.wants(&m.id));
         if bindings.any(|member| !all.iter().any(|stored| stored.id == member.id)) {
             subjects.retain(|subject| owner.tool == Tool::ArgoCD && **subject == scope.caller.name);
+            hint = " To rename it, give it the sync option PruneLast=true first.";
         }
     }
-    let text = || format!("{} is the last grant of cluster rights to {}.", binding.id, some(&subjects, 3, 0));
+    let text = || format!("{} is the last grant of cluster rights to {}.{hint}", binding.id, some(&subjects, 3, 0));
     Ok(Vec::from_iter((!subjects.is_empty()).then(|| Finding::new(Reason::InUse, text()))))
 }

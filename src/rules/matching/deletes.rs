@@ -23,8 +23,14 @@ pub fn matches(coverage: &Coverage) -> Vec<Match> {
     let ordinary = coverage.resources(|resource| {
         let named = policy.ordinary.iter().any(|entry| entry.matches(resource.kind()));
         let partly = listed(resource) && PARTLY_PROTECTED.contains(&resource.kind());
-        guarded(resource) && (named || partly || coverage.learnt.contains(&resource.kind))
+        let shared = policy.shared.iter().any(|record| record.kind.matches(&record.group, resource.kind()));
+        guarded(resource) && (named || partly || shared || coverage.learnt.contains(&resource.kind))
     });
+    // A lock holds on any kind, and costs the unlocked ones no call.
+    let others = coverage.resources(|resource| {
+        guarded(resource) && !listed(resource) && !ordinary.iter().any(|known| known.kind == resource.kind)
+    });
+    let has_lock = cel::any(policy.locks.iter().map(|lock| cel::has_label("oldObject", &lock.label)));
     let is_protected = is_protected(coverage);
     let judged = cel::all([
         "!has(oldObject.metadata.deletionTimestamp)".into(),
@@ -32,7 +38,8 @@ pub fn matches(coverage: &Coverage) -> Vec<Match> {
         cel::not(&uninstalls_guard(coverage)),
     ]);
     let closed = cel::all([&is_protected, &judged]);
-    let open = cel::all([cel::not(&cel::caller_is(GARBAGE_COLLECTOR)), cel::not(&is_protected), judged]);
+    let watched = cel::any([coverage.resource_in(&ordinary), has_lock]);
+    let open = cel::all([cel::not(&cel::caller_is(GARBAGE_COLLECTOR)), watched, cel::not(&is_protected), judged]);
 
     let pending = format!(
         "(has(object.type) && object.type == {} && {} && object.metadata.labels['status'] in ['pending-upgrade', 'pending-rollback'])",
@@ -50,7 +57,7 @@ pub fn matches(coverage: &Coverage) -> Vec<Match> {
     };
     let mut matches = vec![
         rule(PROTECTED, Operation::Delete, protected, &closed),
-        rule(ORDINARY, Operation::Delete, ordinary, &open),
+        rule(ORDINARY, Operation::Delete, [ordinary, others].concat(), &open),
         rule(
             ORDINARY,
             Operation::Create,

@@ -8,7 +8,7 @@ use std::{
 use super::links::Links;
 use crate::{
     deployers::helm,
-    model::{KindBuf, Lookup, ObjectId, Owner, Tool, kinds},
+    model::{Catalog, KindBuf, Lookup, Member, ObjectId, Owner, Tool, kinds},
 };
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,8 +26,10 @@ pub struct Owners {
     merged: HashMap<ObjectId, Arc<Owner>>,
     listers: Links<ObjectId, ObjectId>,
     names: Links<Name, ObjectId>,
-    /// How many owners list each kind.
-    kinds: BTreeMap<KindBuf, usize>,
+    /// How many owners list each kind, with a namespace and without.
+    kinds: BTreeMap<(KindBuf, bool), usize>,
+    /// The cluster-scoped kinds that some record lists with a namespace.
+    misplaced: BTreeSet<KindBuf>,
 }
 
 impl Owners {
@@ -51,9 +53,39 @@ impl Owners {
         ids.into_iter().filter(|id| self.merge(id)).count() > 0
     }
 
+    pub fn misjudges_scopes(&self, catalog: &Catalog) -> bool {
+        self.misplaced != self.misplaced_by(catalog)
+    }
+
+    pub fn correct_scopes(&mut self, catalog: &Catalog) {
+        self.misplaced = self.misplaced_by(catalog);
+        for id in self.records.keys().cloned().collect::<Vec<_>>() {
+            self.merge(&id);
+        }
+    }
+
+    fn misplaced_by(&self, catalog: &Catalog) -> BTreeSet<KindBuf> {
+        let with_namespace = self.kinds.keys().filter(|(_, namespaced)| *namespaced).map(|(kind, _)| kind);
+        let cluster_scoped = |kind: &&KindBuf| catalog.get(kind.kind()).is_some_and(|resource| !resource.namespaced);
+        with_namespace.chain(&self.misplaced).filter(cluster_scoped).cloned().collect()
+    }
+
+    /// The record, with no namespace on members of the misplaced kinds.
+    fn placed(&self, record: &Arc<Owner>) -> Arc<Owner> {
+        let wrong = |id: &ObjectId| !id.namespace().is_empty() && self.misplaced.iter().any(|kind| id.is(kind.kind()));
+        if self.misplaced.is_empty() || !record.members.iter().any(|member| wrong(&member.id)) {
+            return record.clone();
+        }
+        let mut owner = Owner::clone(record);
+        owner.list::<String>(record.members.iter().map(|Member { id, state }| {
+            Ok(Member { id: if wrong(id) { id.kind().id("", id.name()) } else { id.clone() }, state: *state })
+        }));
+        Arc::new(owner)
+    }
+
     fn merge(&mut self, id: &ObjectId) -> bool {
-        let records = self.records.get(id).map_or(&[][..], Vec::as_slice);
-        let new = if id.is(kinds::HELM_RECORD) { helm::merge(records) } else { records.last().cloned() };
+        let records: Vec<_> = self.records.get(id).into_iter().flatten().map(|record| self.placed(record)).collect();
+        let new = if id.is(kinds::HELM_RECORD) { helm::merge(&records) } else { records.last().cloned() };
         let old = match &new {
             Some(new) => self.merged.insert(id.clone(), new.clone()),
             None => self.records.remove(id).and(self.merged.remove(id)),
@@ -74,7 +106,7 @@ impl Owners {
         let mut kinds = BTreeSet::new();
         for member in members {
             self.listers.set(member.id.clone(), owner.id.clone(), linked);
-            kinds.insert(member.id.kind());
+            kinds.insert((member.id.kind(), !member.id.namespace().is_empty()));
             if owner.wants(&member.id) {
                 homes.insert(member.id.namespace());
             }
@@ -88,8 +120,8 @@ impl Owners {
         for name in names.into_iter().chain(targets).chain(owner.acts_as.clone().map(Name::ActsAs)) {
             self.names.set(name, owner.id.clone(), linked);
         }
-        for kind in kinds {
-            let count = self.kinds.entry(kind.owned()).or_default();
+        for (kind, namespaced) in kinds {
+            let count = self.kinds.entry((kind.owned(), namespaced)).or_default();
             *count = if linked { *count + 1 } else { count.saturating_sub(1) };
         }
         self.kinds.retain(|_, count| *count > 0);
@@ -115,6 +147,6 @@ impl Owners {
     }
 
     pub fn listed_kinds(&self) -> impl Iterator<Item = &KindBuf> {
-        self.kinds.keys()
+        self.kinds.keys().map(|(kind, _)| kind)
     }
 }

@@ -18,6 +18,7 @@ pub struct Learnt {
 
 impl Index {
     pub fn learn(&self, policy: &Policy, catalog: &Catalog) -> Learnt {
+        self.correct_scopes(catalog);
         let state = self.read();
         let mut learnt = Learnt { matched: state.owners.listed_kinds().cloned().collect(), ..Learnt::default() };
         let children = state.children.iter().filter_map(|(_, key)| Some(&state.objects.get(key)?.0));
@@ -37,14 +38,20 @@ impl Index {
                 }
                 learnt.parents.insert(kind.owned());
                 let id = kind.id(catalog.scope(kind, child.id.namespace()), parent.id.name());
-                if let Some(found) =
-                    state.known(&id).filter(|found| found.uid == parent.uid && climbed.insert(&found.uid))
-                {
+                let real = state.known(&id).filter(|found| found.uid == parent.uid && !always_scratch(policy, found));
+                if let Some(found) = real.filter(|found| climbed.insert(&found.uid)) {
                     learnt.matched.insert(kind.owned());
                     open.push(found);
                 }
             }
         }
         learnt
+    }
+
+    /// A record can be read before discovery knows that one of its kinds has no namespace.
+    fn correct_scopes(&self, catalog: &Catalog) {
+        if self.read().owners.misjudges_scopes(catalog) {
+            self.write().owners.correct_scopes(catalog);
+        }
     }
 }
