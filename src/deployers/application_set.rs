@@ -37,7 +37,7 @@ impl Deployer for ApplicationSet {
     }
 
     fn next_step(&self, _: &Owner) -> String {
-        "After a release, the controller goes on at its next retry.".into()
+        "Once the hold is released, the controller goes on at its next retry.".into()
     }
 
     fn back_out(&self, _: &Owner) -> String {

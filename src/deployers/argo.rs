@@ -115,7 +115,7 @@ impl Deployer for Argo {
     fn next_step(&self, owner: &Owner) -> String {
         let sync = r#"{"operation":{"sync":{"prune":true}}}"#;
         let retry = kubectl("patch", "applications", owner, &["--type=merge", "-p", sync]);
-        format!("After a release, Argo CD goes on at its next retry. If it has given up: {retry}")
+        format!("Once the hold is released, Argo CD goes on at its next retry. If it has given up: {retry}")
     }
 
     fn back_out(&self, _: &Owner) -> String {

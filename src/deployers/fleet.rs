@@ -67,7 +67,7 @@ impl Deployer for Fleet {
     }
 
     fn next_step(&self, _: &Owner) -> String {
-        "After a release, Fleet's agent goes on at its next retry.".into()
+        "Once the hold is released, Fleet's agent goes on at its next retry.".into()
     }
 
     fn suspend_command(&self, owner: &Owner) -> Option<String> {

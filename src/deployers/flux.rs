@@ -65,7 +65,7 @@ impl Deployer for Flux {
     }
 
     fn next_step(&self, _: &Owner) -> String {
-        "After a release, the guard asks Flux to retry.".into()
+        "Once the hold is released, the guard asks Flux to retry.".into()
     }
 
     fn suspend_command(&self, owner: &Owner) -> Option<String> {

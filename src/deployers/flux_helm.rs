@@ -49,7 +49,7 @@ impl Deployer for FluxHelm {
     fn next_step(&self, owner: &Owner) -> String {
         let retry =
             shell::line(["flux", "reconcile", "helmrelease", owner.id.name(), "-n", owner.id.namespace(), "--reset"]);
-        format!("After a release, retry with: {retry}")
+        format!("Once the hold is released, retry with: {retry}")
     }
 
     fn suspend_command(&self, owner: &Owner) -> Option<String> {

@@ -87,10 +87,10 @@ impl Deployer for Helm {
 
     fn next_step(&self, owner: &Owner) -> String {
         if owner.activity != Activity::Uninstalling {
-            return "After a release, run the same helm command again.".into();
+            return "Once the hold is released, run the same helm command again.".into();
         }
         let uninstall = shell::line(["helm", "uninstall", owner.id.name(), "-n", owner.id.namespace()]);
-        format!("After a release, finish the uninstall with `{uninstall}`.")
+        format!("Once the hold is released, finish the uninstall with `{uninstall}`.")
     }
 
     fn back_out(&self, owner: &Owner) -> String {

@@ -75,7 +75,7 @@ pub trait Deployer: Sync {
 
     /// What to do after a hold is released.
     fn next_step(&self, _owner: &Owner) -> String {
-        "After a release, run the command again.".into()
+        "Once the hold is released, run the command again.".into()
     }
 
     /// How to give up a change that is held.
