@@ -75,6 +75,22 @@ networkPolicy:
   webhookFrom: []
   adminFrom: []
 
+monitoring:
+  # The first two need the Prometheus Operator's CRDs.
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  alerts:
+    enabled: false
+    labels: {}
+    # Where your copy of docs/monitoring.md is served.
+    runbookUrl: docs/monitoring.md
+  # A ConfigMap for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}
+
 # "[::]" on an IPv6 cluster.
 listenAddress: 0.0.0.0
 port: 8443

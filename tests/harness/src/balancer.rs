@@ -6,7 +6,6 @@ use std::time::Duration;
 use std::{io, thread};
 
 use crate::acceptor::Acceptor;
-use crate::client::Client;
 use crate::process::lock;
 use crate::{Guard, wait_until};
 
@@ -62,17 +61,20 @@ impl Balancer {
         format!("https://{}", self.address())
     }
 
-    /// Follows this replica from now on, running or not, across its restarts.
+    /// Follows this replica from now on, running or not, until it is dropped.
     pub fn add(&self, replica: &Guard) {
-        let admin = Client::new(format!("http://{}", replica.admin_address()), "", Duration::from_secs(3));
+        let admin = Arc::downgrade(&replica.admin);
         let mut endpoints = lock(&self.endpoints);
         let place = endpoints.all.len();
         endpoints.all.push(Endpoint { address: replica.address(), ready: false });
         let endpoints = Arc::downgrade(&self.endpoints);
         thread::spawn(move || {
             while let Some(endpoints) = endpoints.upgrade() {
-                let ready = admin.send("GET", "/readyz", &[], b"").is_ok_and(|reply| reply.is_ok());
-                lock(&endpoints).all[place].ready = ready;
+                let probe = admin.upgrade().map(|admin| admin.send("GET", "/readyz", &[], b""));
+                lock(&endpoints).all[place].ready = matches!(&probe, Some(Ok(reply)) if reply.is_ok());
+                if probe.is_none() {
+                    return;
+                }
                 thread::sleep(PROBE_EVERY);
             }
         });

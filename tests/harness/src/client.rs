@@ -18,7 +18,7 @@ pub(crate) fn tls(roots: RootCerts) -> TlsConfig {
 }
 
 pub(crate) struct Client {
-    agent: Agent,
+    pub agent: Agent,
     pub base: String,
 }
 

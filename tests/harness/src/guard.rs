@@ -18,7 +18,8 @@ pub struct Guard {
     flags: Vec<String>,
     port: Port,
     admin_port: Port,
-    admin: Client,
+    /// Shared with balancers, which stop probing when the replica is dropped.
+    pub(crate) admin: Arc<Client>,
     process: Mutex<Option<Process>>,
 }
 
@@ -26,7 +27,15 @@ impl Guard {
     pub(crate) fn new(plane: Arc<ControlPlane>, binary: PathBuf, flags: Vec<String>) -> Self {
         let admin_port = Port::reserve();
         let admin = Client::new(format!("http://{}", admin_port.address()), "", Duration::from_secs(5));
-        Self { plane, binary, flags, port: Port::reserve(), admin_port, admin, process: Mutex::default() }
+        Self {
+            plane,
+            binary,
+            flags,
+            port: Port::reserve(),
+            admin_port,
+            admin: Arc::new(admin),
+            process: Mutex::default(),
+        }
     }
 
     /// Where it serves reviews.

@@ -24,6 +24,8 @@ const CONTROLLERS: &str = "namespace-controller,garbage-collector-controller,ser
     endpointslice-controller,ttl-after-finished-controller,root-ca-certificate-publisher-controller";
 /// Several planes may start at once on two cores.
 const START_UP: Duration = Duration::from_secs(180);
+/// An API server flag: webhooks that ask get a client certificate, whose CA is `client-ca.crt` in the plane's folder.
+pub const PRESENT_CLIENT_CERTIFICATE: &str = "--admission-control-config-file=admission.json";
 
 #[derive(Debug, Clone, Default)]
 pub struct PlaneOptions {
@@ -53,7 +55,7 @@ impl ControlPlane {
     }
 
     pub fn start_with(options: PlaneOptions) -> Self {
-        let [ca, certificate, key] = serving_certificate().expect("cannot make a certificate");
+        let [ca, certificate, key] = loopback_certificate().expect("cannot make a certificate");
         let api_port = Port::reserve();
         let plane = Self {
             sandbox: Sandbox::new(),
@@ -71,6 +73,7 @@ impl ControlPlane {
         {
             plane.write(name, &text);
         }
+        plane.write_admission_configuration();
         plane.start_etcd();
         plane.start_apiserver();
         let ops = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Group", "name": "ops"});
@@ -80,6 +83,24 @@ impl ControlPlane {
             plane.start_controllers();
         }
         plane
+    }
+
+    fn write_admission_configuration(&self) {
+        let [ca, certificate, key] = loopback_certificate().expect("cannot make a certificate");
+        self.write("client-ca.crt", &ca);
+        let user = json!({
+            "client-certificate": self.write("client.crt", &certificate), "client-key": self.write("client.key", &key),
+        });
+        let users = json!({"apiVersion": "v1", "kind": "Config", "users": [{"name": "*", "user": user}]});
+        let api_version = "apiserver.config.k8s.io/v1";
+        let configuration = json!({"apiVersion": api_version, "kind": "AdmissionConfiguration", "plugins": [{
+            "name": "ValidatingAdmissionWebhook",
+            "configuration": {
+                "apiVersion": api_version, "kind": "WebhookAdmissionConfiguration",
+                "kubeConfigFile": self.write("webhook-users.json", &users.to_string()),
+            },
+        }]});
+        self.write("admission.json", &configuration.to_string());
     }
 
     fn start_etcd(&self) {
@@ -208,7 +229,7 @@ impl ControlPlane {
 }
 
 /// A CA, a certificate for loopback and its key, as PEM.
-fn serving_certificate() -> Result<[String; 3], rcgen::Error> {
+fn loopback_certificate() -> Result<[String; 3], rcgen::Error> {
     let mut ca = CertificateParams::default();
     ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     ca.distinguished_name.push(DnType::CommonName, "harness CA");

@@ -32,6 +32,8 @@ pub enum Program {
     Kubectl,
     Helm3,
     Helm4,
+    Prometheus,
+    Promtool,
 }
 
 impl Program {
@@ -39,7 +41,7 @@ impl Program {
 
     /// Where it is, after installing it if need be.
     pub fn path(self) -> &'static Path {
-        static FOUND: [OnceLock<Result<PathBuf>>; 6] = [const { OnceLock::new() }; 6];
+        static FOUND: [OnceLock<Result<PathBuf>>; 8] = [const { OnceLock::new() }; 8];
         match FOUND[self as usize].get_or_init(|| Toolbox::from_env().find(self)) {
             Ok(path) => path,
             Err(error) => panic!("cannot get {}: {error:#}", self.file_name()),
@@ -53,6 +55,8 @@ impl Program {
             Self::ControllerManager => "kube-controller-manager",
             Self::Kubectl => "kubectl",
             Self::Helm3 | Self::Helm4 => "helm",
+            Self::Prometheus => "prometheus",
+            Self::Promtool => "promtool",
         }
     }
 }
@@ -138,6 +142,7 @@ impl Toolbox {
             Program::Kubectl => format!("kubernetes-client={}", self.version()),
             Program::Helm3 => format!("kubernetes-helm={HELM_3}"),
             Program::Helm4 => format!("kubernetes-helm={HELM_4}"),
+            Program::Prometheus | Program::Promtool => "prometheus".into(),
         }
     }
 
@@ -149,7 +154,7 @@ impl Toolbox {
     fn suits(&self, program: Program, path: &Path) -> bool {
         let kubernetes = self.kubernetes.as_ref().map(|version| format!("v{version}")).unwrap_or_default();
         let (args, wanted): (&[&str], &str) = match program {
-            Program::Etcd => (&["--version"], ""),
+            Program::Etcd | Program::Prometheus | Program::Promtool => (&["--version"], ""),
             Program::ApiServer | Program::ControllerManager => (&["--version"], &kubernetes),
             Program::Kubectl => (&["version", "--client"], &kubernetes),
             Program::Helm3 => (&["version", "--short"], "v3"),

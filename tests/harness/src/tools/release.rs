@@ -14,6 +14,7 @@ use ureq::tls::RootCerts;
 use super::{HELM_3, HELM_4, Program};
 
 const ETCD: &str = "3.6.4";
+const PROMETHEUS: &str = "3.5.0";
 
 pub(super) struct Release {
     pub url: String,
@@ -38,6 +39,12 @@ impl Release {
                 let stem = format!("etcd-v{ETCD}-linux-{arch}");
                 let (url, checksums) = (format!("{folder}/{stem}.tar.gz"), format!("{folder}/SHA256SUMS"));
                 Self { url, checksums, member: Some(format!("{stem}/etcd")) }
+            }
+            Program::Prometheus | Program::Promtool => {
+                let folder = format!("{base}github.com/prometheus/prometheus/releases/download/v{PROMETHEUS}");
+                let stem = format!("prometheus-{PROMETHEUS}.linux-{arch}");
+                let (url, checksums) = (format!("{folder}/{stem}.tar.gz"), format!("{folder}/sha256sums.txt"));
+                Self { url, checksums, member: Some(format!("{stem}/{name}")) }
             }
             Program::Helm3 | Program::Helm4 => {
                 let version = if program == Program::Helm3 { HELM_3 } else { HELM_4 };

@@ -15,7 +15,11 @@ fn render(helm: Program, values: &Value) -> Output {
 
 fn may(plane: &ControlPlane, user: &str, verb: &str, resource: &str, namespace: &str, name: &str) -> bool {
     let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
-    let asked = json!({"verb": verb, "group": group, "resource": resource, "namespace": namespace, "name": name});
+    let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+    let asked = json!({
+        "verb": verb, "group": group, "resource": resource, "subresource": subresource,
+        "namespace": namespace, "name": name,
+    });
     let review = json!({"spec": {"resourceAttributes": asked}});
     let reply = plane.request("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", JSON, &review, user);
     reply.assert_ok().body["status"]["allowed"] == true
@@ -113,6 +117,10 @@ fn the_guard_reads_everything_and_writes_only_its_own() {
     let webhooks = "validatingwebhookconfigurations.admissionregistration.k8s.io";
     for (verb, resource, namespace, name, allowed) in [
         ("watch", "widgets.example.com", "", "", true),
+        ("get", "secrets", "shop", "db", true),
+        ("get", "nodes/proxy", "", "node", false),
+        ("get", "pods/exec", "shop", "db", false),
+        ("get", "pods/log", "shop", "db", false),
         ("create", "events.events.k8s.io", "shop", "", true),
         ("patch", webhooks, "", GUARD, true),
         ("patch", webhooks, "", "other", false),
