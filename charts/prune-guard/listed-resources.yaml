@@ -1,4 +1,4 @@
-# What the guard may read with rbac.mode=listed, by API group. Secrets are left out on purpose.
+# What the guard may get by name, and all that it may read with rbac.mode=listed. Secrets are left out on purpose.
 core:
   - configmaps
   - endpoints

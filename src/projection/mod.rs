@@ -2,6 +2,7 @@
 
 mod discovery;
 mod facts;
+mod nesting;
 mod references;
 mod review;
 
@@ -11,6 +12,7 @@ use serde_json::Value;
 
 pub use self::{
     discovery::read_discovery,
+    nesting::read_json,
     references::REFERRER_KINDS,
     review::{MAX_REVIEW_BYTES, ReviewError, read_review},
 };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Projector;
+use super::{Projector, nesting::outside_strings, read_json};
 use crate::model::{Caller, Change, Kind, Operation, Request, json::Fields};
 
 /// Above two objects of the 3 MiB that the API server takes, with room for JSON's escapes.
@@ -69,7 +69,7 @@ pub fn read_review(body: &[u8], projector: Projector) -> Result<Request, ReviewE
     if body.len() > MAX_VALUES && count_values(body) > MAX_VALUES {
         return Err(fail(format!("the review holds more than {MAX_VALUES} values")));
     }
-    let review: Envelope<Wire> = serde_json::from_slice(body).map_err(|error| fail(describe(&error)))?;
+    let review: Envelope<Wire> = read_json(body).map_err(|error| fail(describe(&error)))?;
     let wire = review.request;
     if review.kind != "AdmissionReview" || wire.uid.is_empty() {
         return Err(fail("the body is no AdmissionReview with a request.uid".into()));
@@ -111,14 +111,7 @@ pub fn read_review(body: &[u8], projector: Projector) -> Result<Request, ReviewE
 
 /// An upper bound on the JSON values in a text: separators and openings outside strings.
 fn count_values(body: &[u8]) -> usize {
-    let (mut quoted, mut escaped) = (false, false);
-    let structural = |byte: &&u8| {
-        let literal = quoted;
-        quoted ^= **byte == b'"' && !escaped;
-        escaped = literal && !escaped && **byte == b'\\';
-        !literal && matches!(byte, b',' | b'[' | b'{' | b':')
-    };
-    body.iter().filter(structural).count()
+    outside_strings(body).filter(|(_, byte)| matches!(byte, b',' | b'[' | b'{' | b':')).count()
 }
 
 /// serde's own message can quote a value, which may be Secret data.

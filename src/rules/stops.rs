@@ -28,7 +28,8 @@ fn standby(case: &Case, caller: &Caller, id: &ObjectId) -> Read<Option<Finding>>
         return Ok(None);
     }
     let text = format!(
-        "{id} is in a standby cluster, where controllers must stand still: {} exists, or did within {}.",
+        "{id} is in a standby cluster, where controllers must stand still: {} exists, or did within {}. \
+         It is read again every {STANDBY_RETRY_SECONDS}s.",
         standby.marker.id(),
         standby.grace
     );

@@ -5,10 +5,11 @@ use std::{
     time::{Duration, Instant},
 };
 
+use anyhow::Context;
 use jiff::Timestamp;
 use tokio::sync::watch;
 
-use super::tls::{MountedFiles, ServingKey};
+use super::tls::{Mounted, MountedFiles, ServingKey};
 use crate::{
     model::Listing,
     sources::{
@@ -18,16 +19,13 @@ use crate::{
     writes::{
         authority::Authority,
         ca_secret::{self, CA_SECRET},
-        registration::{published_bundles, server_names},
+        registration::{covers, published_bundles, server_names},
     },
 };
 
 const TICK: Duration = Duration::from_secs(1);
 /// How long API servers may take to pick up a published CA.
 const PROPAGATION: Duration = Duration::from_secs(2);
-/// How long the CA of the last certificate stays published, for replicas that are slower to switch.
-/// The kubelet can take over a minute to update a mounted Secret.
-const OVERLAP: Duration = Duration::from_mins(5);
 
 pub struct Certificates {
     pub cluster: Arc<Cluster>,
@@ -51,7 +49,6 @@ struct Offer {
 #[derive(Default)]
 struct Rotation {
     served: Option<Offer>,
-    retired: Option<(String, Instant)>,
     trusted_since: Option<Instant>,
 }
 
@@ -60,6 +57,11 @@ struct OwnCa {
     authority: Option<Authority>,
     /// With the names that it is for, and when to sign anew.
     leaf: Option<(Offer, Vec<String>, Timestamp)>,
+}
+
+fn mounted_offer(files: &MountedFiles) -> anyhow::Result<Option<Offer>> {
+    let Mounted { certificate_pem: certificate, key_pem: key, bundle } = files.load()?;
+    Ok(Some(Offer { certificate, key, issuer: bundle.clone(), bundle }))
 }
 
 impl Certificates {
@@ -73,20 +75,13 @@ impl Certificates {
         loop {
             let (stored, configuration) =
                 (secret.borrow_and_update().clone(), self.configuration.borrow_and_update().clone());
-            let offer = match &files {
-                Some(files) => files.load().map_err(anyhow::Error::from).map(|mounted| {
-                    Some(Offer {
-                        certificate: mounted.certificate_pem,
-                        key: mounted.key_pem,
-                        issuer: mounted.bundle.clone(),
-                        bundle: mounted.bundle,
-                    })
-                }),
-                None => self.own_offer(&mut own, &stored, &configuration).await,
+            let (upkeep, offer) = match &files {
+                Some(files) => (Ok(()), mounted_offer(files)),
+                None => (self.keep_ca(&mut own, &stored).await, self.own_offer(&mut own, &configuration)),
             };
-            let error = offer
-                .and_then(|offer| offer.map_or(Ok(()), |offer| self.adopt(&mut rotation, offer, &configuration)))
-                .err();
+            let adopted =
+                offer.and_then(|offer| offer.map_or(Ok(()), |offer| self.adopt(&mut rotation, offer, &configuration)));
+            let error = upkeep.and(adopted).err();
             let error = error.map(|error| format!("{error:#}")).unwrap_or_default();
             if std::mem::replace(&mut last_error, error) != last_error && !last_error.is_empty() {
                 tracing::error!(error = last_error, "certificate not loaded; the last good one stays in use");
@@ -99,40 +94,34 @@ impl Certificates {
         }
     }
 
-    async fn own_offer(&self, own: &mut OwnCa, stored: &Seen, configuration: &Seen) -> anyhow::Result<Option<Offer>> {
+    /// Reads the CA's Secret, and makes, renews or restores it. The CA in memory outlives any failure.
+    async fn keep_ca(&self, own: &mut OwnCa, stored: &Seen) -> anyhow::Result<()> {
         let (cluster, now) = (&self.cluster, self.cluster.now());
-        let mut trouble = None;
-        match (stored.object().map(ca_secret::read), &own.authority) {
-            (Some(Ok(authority)), known) => {
-                if known.as_ref() != Some(&authority) {
+        let (action, next) = match stored {
+            Seen::NotYet => return Ok(()),
+            Seen::Present(secret) if ca_secret::is_empty(secret) => ("replace the CA", None),
+            Seen::Present(secret) => {
+                let authority = ca_secret::read(secret)
+                    .with_context(|| format!("Secret {CA_SECRET} cannot be read; delete it to have it made again"))?;
+                if own.authority.as_ref() != Some(&authority) {
                     own.leaf = None;
                 }
-                if let Some(next) = authority.advance(now)?
-                    && cluster.may_write("renew the CA", CA_SECRET).await
-                {
-                    trouble = ca_secret::write(cluster, &next, stored.object()).await.err().map(anyhow::Error::from);
-                }
-                own.authority = Some(authority);
+                let Some(next) = own.authority.insert(authority).advance(now)? else { return Ok(()) };
+                ("renew the CA", Some(next))
             }
-            (Some(Err(error)), _) => {
-                trouble = Some(
-                    anyhow::Error::from(error)
-                        .context(format!("Secret {CA_SECRET} cannot be read; delete it to have it made again")),
-                )
-            }
-            (None, _) if *stored == Seen::NotYet => {}
             // Put back as it was, so that no handshake fails.
-            (None, Some(known)) if cluster.may_write("restore the CA", CA_SECRET).await => {
-                ca_secret::write(cluster, known, None).await?
-            }
-            (None, Some(_)) => {}
-            (None, None) => ca_secret::write(cluster, &Authority::generate(now)?, None).await?,
-        }
-        let (Some(authority), false) = (&own.authority, *configuration == Seen::NotYet) else {
-            return trouble.map_or(Ok(None), Err);
+            Seen::Absent => ("restore the CA", own.authority.clone()),
         };
-        trouble.inspect(|error| tracing::debug!(%error, "CA not kept up"));
-        let guard = cluster.guard();
+        // A guard must be able to start on a standby.
+        if !*self.serving.borrow() || cluster.may_write(action, CA_SECRET).await {
+            ca_secret::write(cluster, &next.map_or_else(|| Authority::generate(now), Ok)?, stored.object()).await?;
+        }
+        Ok(())
+    }
+
+    fn own_offer(&self, own: &mut OwnCa, configuration: &Seen) -> anyhow::Result<Option<Offer>> {
+        let (Some(authority), false) = (&own.authority, *configuration == Seen::NotYet) else { return Ok(None) };
+        let (guard, now) = (self.cluster.guard(), self.cluster.now());
         let names = configuration
             .object()
             .map_or_else(|| vec![format!("{}.{}.svc", guard.name, guard.namespace)], server_names);
@@ -153,28 +142,21 @@ impl Certificates {
         if rotation.served.as_ref() != Some(&offer) {
             let published = configuration
                 .object()
-                .is_none_or(|stored| published_bundles(stored).all(|bundle| bundle.contains(&offer.issuer)));
+                .is_none_or(|stored| published_bundles(stored).all(|bundle| covers(&bundle, &offer.issuer)));
             rotation.trusted_since = published.then(|| rotation.trusted_since.unwrap_or_else(Instant::now));
             let same_issuer = rotation.served.as_ref().is_none_or(|served| served.issuer == offer.issuer);
             if same_issuer || rotation.trusted_since.is_some_and(|since| since.elapsed() >= PROPAGATION) {
                 let expires = self.key.set(offer.certificate.as_bytes(), offer.key.as_bytes())?;
                 metrics::gauge!("prune_guard_certificate_expiry_timestamp_seconds").set(expires.as_second() as f64);
                 tracing::info!(%expires, "certificate in use");
-                if let Some(old) = rotation.served.replace(offer.clone()).filter(|_| !same_issuer) {
-                    rotation.retired = Some((old.issuer, Instant::now()));
-                }
+                rotation.served = Some(offer.clone());
                 rotation.trusted_since = None;
                 self.serving.send_replace(true);
             }
         }
-        rotation.retired.take_if(|(_, since)| since.elapsed() > OVERLAP);
         let mut bundle = offer.bundle;
-        for issuer in
-            rotation.served.iter().map(|served| &served.issuer).chain(rotation.retired.iter().map(|(issuer, _)| issuer))
-        {
-            if !bundle.contains(issuer) {
-                bundle.push_str(issuer);
-            }
+        if let Some(served) = rotation.served.as_ref().filter(|served| !covers(&bundle, &served.issuer)) {
+            bundle.push_str(&served.issuer);
         }
         self.bundle.send_if_modified(|before| std::mem::replace(before, bundle) != *before);
         Ok(())

@@ -5,6 +5,7 @@ pub mod canary;
 mod certificates;
 mod contention;
 mod gauges;
+mod intake;
 pub mod listener;
 mod review;
 pub mod tls;

@@ -1,9 +1,6 @@
 //! `POST /validate`.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     extract::State,
@@ -11,11 +8,18 @@ use axum::{
 };
 use http::{StatusCode, header};
 use serde_json::{Value, json};
-use tokio::sync::{Semaphore, watch};
+use tokio::{
+    sync::watch,
+    time::{Instant, timeout_at},
+};
 
-use super::{canary, contention::Contention};
+use super::{
+    canary,
+    contention::Contention,
+    intake::{Intake, Rejection},
+};
 use crate::{
-    model::{Finding, Reason, Request, Verdict},
+    model::{Finding, Reason, Request, Verdict, policy::Mode},
     projection::{MAX_REVIEW_BYTES, Projector, read_review},
     reports::message,
     rules::{self, waivers, words},
@@ -23,10 +27,6 @@ use crate::{
     writes::{accounts::Accounts, audit::Audit},
 };
 
-/// The kibibytes of review bodies that are worked on at once. A body becomes a tree of many times its size.
-const CAPACITY_KIB: usize = 16 * 1024;
-/// What the smallest review counts as, which bounds their number.
-const LEAST_KIB: usize = 32;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Reviewer {
@@ -35,19 +35,12 @@ pub struct Reviewer {
     audit: Audit,
     contention: Contention,
     synced: watch::Receiver<bool>,
-    capacity: Semaphore,
+    intake: Intake,
 }
 
 impl Reviewer {
     pub fn new(cluster: Arc<Cluster>, accounts: Arc<Accounts>, audit: Audit, synced: watch::Receiver<bool>) -> Self {
-        Self {
-            cluster,
-            accounts,
-            audit,
-            synced,
-            contention: Contention::default(),
-            capacity: Semaphore::new(CAPACITY_KIB),
-        }
+        Self { cluster, accounts, audit, synced, contention: Contention::default(), intake: Intake::new() }
     }
 
     async fn judge(&self, request: &Request, time: Duration) -> Verdict {
@@ -82,29 +75,22 @@ impl Reviewer {
 pub async fn validate(State(reviewer): State<Arc<Reviewer>>, call: axum::extract::Request) -> Response {
     let began = Instant::now();
     let time = timeout(call.uri().query()) * 4 / 5;
-    let length = call
-        .headers()
-        .get(header::CONTENT_LENGTH)
-        .and_then(|length| length.to_str().ok()?.parse().ok())
-        .unwrap_or(MAX_REVIEW_BYTES);
-    let too_large = || {
-        fail(StatusCode::PAYLOAD_TOO_LARGE, "invalid", &format!("a review may have at most {MAX_REVIEW_BYTES} bytes"))
-    };
-    if length > MAX_REVIEW_BYTES {
-        return too_large();
-    }
     // An error leaves the request to the entry's failurePolicy, so overload never allows a protected delete.
-    let admitted = tokio::time::timeout(time / 2, async {
-        reviewer.synced.clone().wait_for(|synced| *synced).await.ok()?;
-        reviewer.capacity.acquire_many((length / 1024).max(LEAST_KIB) as u32).await.ok()
-    });
-    let Ok(Some(_permit)) = admitted.await else {
-        return fail(StatusCode::SERVICE_UNAVAILABLE, "shed", "the guard is starting or overloaded");
-    };
-    let body = match tokio::time::timeout(time / 4, axum::body::to_bytes(call.into_body(), MAX_REVIEW_BYTES)).await {
-        Ok(Ok(body)) => body,
-        Ok(Err(_)) => return too_large(),
-        Err(_) => return fail(StatusCode::REQUEST_TIMEOUT, "invalid", "the body came too slowly"),
+    let taken_by = began + time / 2;
+    let synced = *reviewer.synced.borrow();
+    if !synced && timeout_at(taken_by, reviewer.synced.clone().wait_for(|synced| *synced)).await.is_err() {
+        return fail(StatusCode::SERVICE_UNAVAILABLE, "shed", "the guard is starting");
+    }
+    let (body, _place) = match reviewer.intake.take(call.into_body(), taken_by).await {
+        Ok(taken) => taken,
+        Err(Rejection::TooLarge) => {
+            let problem = format!("a review may have at most {MAX_REVIEW_BYTES} bytes");
+            return fail(StatusCode::PAYLOAD_TOO_LARGE, "invalid", &problem);
+        }
+        Err(Rejection::Incomplete) => {
+            return fail(StatusCode::REQUEST_TIMEOUT, "invalid", "the body did not arrive whole in time");
+        }
+        Err(Rejection::Overloaded) => return fail(StatusCode::SERVICE_UNAVAILABLE, "shed", "the guard is overloaded"),
     };
     let catalog = reviewer.cluster.catalog();
     let request = match read_review(&body, Projector { policy: &reviewer.cluster.policy(), catalog: &catalog }) {
@@ -113,11 +99,11 @@ pub async fn validate(State(reviewer): State<Arc<Reviewer>>, call: axum::extract
             tracing::warn!(%error, "review not read");
             let Some(uid) = &error.uid else { return fail(StatusCode::BAD_REQUEST, "invalid", &error.problem) };
             count("", "invalid");
-            return answer(
-                uid,
-                Some(message::defuse(&Finding::new(Reason::InvalidReview, error.problem.as_str()).to_string())),
-                Vec::new(),
-            );
+            let finding = Finding::new(Reason::InvalidReview, error.problem.as_str());
+            return match reviewer.cluster.policy().mode {
+                Mode::Warn => answer(uid, None, vec![message::warning(&finding)]),
+                Mode::Enforce => answer(uid, Some(message::defuse(&finding.to_string())), Vec::new()),
+            };
         }
     };
     drop(body);

@@ -1,6 +1,10 @@
 //! Calls to the API server. Each has a time limit, is counted, and fails with the verb and resource in its words.
 
-use std::{fmt::Write, sync::Arc, time::Duration};
+use std::{
+    fmt::Write,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use bytes::Bytes;
 use http::{HeaderMap, Method, Request, Response, header};
@@ -9,7 +13,10 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::calls::Calls;
-use crate::model::{Listing, Resource, Unavailable, json::Fields};
+use crate::{
+    model::{Listing, Resource, Unavailable, json::Fields},
+    projection::read_json,
+};
 
 const CALL_LIMIT: Duration = Duration::from_secs(30);
 pub const FIELD_MANAGER: &str = "prune-guard";
@@ -30,6 +37,13 @@ pub struct ApiError {
     /// Zero if there was no answer.
     pub status: u16,
     pub cause: String,
+}
+
+impl ApiError {
+    /// Whether the same call may well succeed in a moment.
+    pub fn is_passing(&self) -> bool {
+        matches!(self.status, 0 | 410 | 429 | 500..)
+    }
 }
 
 impl From<ApiError> for Unavailable {
@@ -122,10 +136,11 @@ impl Api {
         let fail = |cause| ApiError { action: action.into(), status: 0, cause };
         // Counted when dropped, so that a call cut off by a review's deadline is a failure too.
         let mut outcome = Outcome { api: self, verb: request.method().clone(), status: 0 };
+        let began = Instant::now();
         let sent = tokio::time::timeout(CALL_LIMIT, self.client.send(request)).await;
         let response = sent.map_err(|_| fail("no answer".into()))?.map_err(|error| fail(root_cause(&error)))?;
         outcome.status = response.status().as_u16();
-        response.headers().get(header::DATE).inspect(|date| self.calls.saw_date(date.as_bytes()));
+        response.headers().get(header::DATE).inspect(|date| self.calls.saw_date(date.as_bytes(), began.elapsed()));
         if outcome.status < 400 {
             return Ok(response);
         }
@@ -156,23 +171,22 @@ impl Api {
     }
 
     /// A read, tried again after a brief fault.
-    async fn read(&self, url: &str, accept: &str, action: &str) -> Result<Bytes, ApiError> {
+    pub async fn read(&self, request: impl Fn() -> http::request::Builder, action: &str) -> Result<Reply, ApiError> {
         let mut pauses = [100, 400].into_iter();
         loop {
-            match (self.call(Request::get(url).header(header::ACCEPT, accept), Vec::new(), action).await, pauses.next())
-            {
+            match (self.call(request(), Vec::new(), action).await, pauses.next()) {
                 (Err(ApiError { status: 0 | 429 | 500.., .. }), Some(pause)) => {
                     tokio::time::sleep(Duration::from_millis(pause)).await
                 }
-                (result, _) => return result.map(|reply| reply.body),
+                (result, _) => return result,
             }
         }
     }
 
     pub async fn get(&self, place: Place<'_>, body: bool) -> Result<Option<Value>, ApiError> {
         let action = place.action("get");
-        match self.read(&place.path(), accept(body, "PartialObjectMetadata").as_str(), &action).await {
-            Ok(bytes) => parse(&bytes, &action).map(Some),
+        match self.read(|| ask(&place.path(), body, "PartialObjectMetadata"), &action).await {
+            Ok(reply) => read_json(&reply.body).map(Some).map_err(|_| unreadable(&action)),
             Err(ApiError { status: 404, .. }) => Ok(None),
             Err(error) => Err(error),
         }
@@ -189,12 +203,11 @@ impl Api {
         }
         let action = list_place(listing).action("list");
         let url = list_url(listing, &[("limit", &listing.limit.to_string()), ("continue", &listing.cursor)]);
-        let bytes = self.read(&url, &accept(listing.bodies, "PartialObjectMetadataList"), &action).await?;
-        let list: List = parse(&bytes, &action)?;
+        let reply = self.read(|| ask(&url, listing.bodies, "PartialObjectMetadataList"), &action).await?;
+        let list: List = serde_json::from_slice(&reply.body).map_err(|_| unreadable(&action))?;
         for item in list.items.unwrap_or_default() {
-            // An object nested too deeply to parse still counts, by its metadata.
-            let mut item = parse(item.get().as_bytes(), &action)
-                .or_else(|_| parse::<Shallow>(item.get().as_bytes(), &action).map(Shallow::into_value))?;
+            let item = read_json(item.get().as_bytes()).ok().filter(Value::is_object);
+            let mut item = item.ok_or_else(|| unreadable(&action))?;
             if !listing.bodies {
                 item["kind"] = "PartialObjectMetadata".into();
             }
@@ -212,8 +225,7 @@ impl Api {
             ("resourceVersion", version),
             ("timeoutSeconds", &seconds.to_string()),
         ];
-        let request = Request::get(list_url(listing, &options))
-            .header(header::ACCEPT, accept(listing.bodies, "PartialObjectMetadata"));
+        let request = ask(&list_url(listing, &options), listing.bodies, "PartialObjectMetadata");
         let request = request.body(Body::empty()).map_err(|error| ApiError {
             action: action.clone(),
             status: 0,
@@ -240,22 +252,11 @@ impl Api {
 
 impl Reply {
     pub fn json(&self) -> Value {
-        serde_json::from_slice(&self.body).unwrap_or_default()
+        read_json(&self.body).unwrap_or_default()
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
         self.headers.get_all(header::WARNING).iter().filter_map(|warning| warning.to_str().ok())
-    }
-}
-
-#[derive(Deserialize)]
-struct Shallow {
-    metadata: k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta,
-}
-
-impl Shallow {
-    fn into_value(self) -> Value {
-        serde_json::json!({"kind": "PartialObjectMetadata", "metadata": self.metadata})
     }
 }
 
@@ -281,29 +282,24 @@ impl Drop for Outcome<'_> {
     }
 }
 
-fn accept(body: bool, reduced: &str) -> String {
-    if body {
-        "application/json".into()
-    } else {
-        format!("application/json;as={reduced};g=meta.k8s.io;v=v1,application/json")
-    }
+/// A GET for whole objects, or for their reduced form.
+fn ask(url: &str, whole: bool, reduced: &str) -> http::request::Builder {
+    let first = if whole { String::new() } else { format!("application/json;as={reduced};g=meta.k8s.io;v=v1,") };
+    Request::get(url).header(header::ACCEPT, first + "application/json")
 }
 
 fn list_url(listing: &Listing, options: &[(&str, &str)]) -> String {
-    let by_name = if listing.name.is_empty() { String::new() } else { format!("metadata.name={}", listing.name) };
+    let name = listing.name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+    let by_name = if name.is_empty() { name } else { format!("metadata.name={name}") };
     let selectors = [("labelSelector", listing.labels.as_str()), ("fieldSelector", &by_name)];
     let mut query = url::form_urlencoded::Serializer::new(String::new());
     query.extend_pairs(selectors.iter().chain(options).filter(|(_, value)| !value.is_empty()));
     format!("{}?{}", list_place(listing).path(), query.finish())
 }
 
-fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8], action: &str) -> Result<T, ApiError> {
-    // serde's own message can quote the text, which may be Secret data.
-    serde_json::from_slice(bytes).map_err(|_| ApiError {
-        action: action.into(),
-        status: 200,
-        cause: "the answer cannot be read".into(),
-    })
+/// serde's own message can quote the text, which may be Secret data.
+fn unreadable(action: &str) -> ApiError {
+    ApiError { action: action.into(), status: 200, cause: "the answer cannot be read".into() }
 }
 
 fn root_cause(mut error: &dyn std::error::Error) -> String {

@@ -31,12 +31,14 @@ impl Calls {
         Timestamp::now() + SignedDuration::from_secs(self.skew_seconds.load(Ordering::Relaxed))
     }
 
-    pub fn saw_date(&self, header: &[u8]) {
+    /// Takes the `Date` of an answer to a call that took this long.
+    pub fn saw_date(&self, header: &[u8], took: Duration) {
         let Ok(date) = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(header) else { return };
-        let skew = date.duration_since(Timestamp::now()).as_secs();
-        // The header has whole seconds and takes time to arrive, so a small difference says nothing.
-        if (skew - self.skew_seconds.load(Ordering::Relaxed)).abs() > 2 {
-            self.skew_seconds.store(if skew.abs() > 2 { skew } else { 0 }, Ordering::Relaxed);
+        // The header has whole seconds and was written at some moment of the call, so it only bounds the skew.
+        let least = date.duration_since(Timestamp::now()).as_secs();
+        let plausible = least - 2..=least + took.as_secs() as i64 + 2;
+        if !plausible.contains(&self.skew_seconds.load(Ordering::Relaxed)) {
+            self.skew_seconds.store(if plausible.contains(&0) { 0 } else { least }, Ordering::Relaxed);
         }
     }
 

@@ -1,6 +1,10 @@
 //! The live cluster as a source of evidence.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    collections::BTreeSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use arc_swap::ArcSwap;
 use http::{Request, header};
@@ -12,15 +16,22 @@ use super::{
     Source,
     api::{Api, ApiError, Place},
     index::Index,
+    lock,
     standby::Marker,
 };
 use crate::{
-    model::{Catalog, Freshness, Installation, Kind, Listing, Object, ObjectId, Page, Policy, Unavailable, kinds},
+    model::{
+        Catalog, Freshness, Installation, Kind, KindBuf, Listing, Object, ObjectId, Page, Policy, Resource,
+        Unavailable, kinds,
+    },
     projection::{Projector, read_discovery},
 };
 
 /// Live reads in flight: two Namespace scans' worth.
 const CONCURRENT_READS: usize = 32;
+/// Reviews queue behind a discovery, so one that hangs must not outlast them.
+const DISCOVERY_LIMIT: Duration = Duration::from_secs(10);
+const DISCOVER: &str = "discover the API's kinds";
 
 pub struct Cluster {
     pub api: Api,
@@ -33,6 +44,8 @@ pub struct Cluster {
     discovery: Mutex<Discovery>,
     id: OnceCell<String>,
     reads: Semaphore,
+    /// The kinds for which a `get` was forbidden.
+    list_only: std::sync::Mutex<BTreeSet<KindBuf>>,
     pub(super) marker: Marker,
 }
 
@@ -55,6 +68,7 @@ impl Cluster {
             discovery: Mutex::default(),
             id: OnceCell::new(),
             reads: Semaphore::new(CONCURRENT_READS),
+            list_only: Default::default(),
             marker: Marker::default(),
         }
     }
@@ -81,25 +95,52 @@ impl Cluster {
         self.id.get().map(String::as_str)
     }
 
+    /// The chart grants `get` only on the kinds that it names: on every kind, that verb would also open exec, logs and
+    /// the node proxy. Other kinds are read with a list of one name.
+    async fn fetch(&self, resource: &Arc<Resource>, id: &ObjectId, body: bool) -> Result<Option<Value>, ApiError> {
+        if !lock(&self.list_only).contains(&resource.kind) {
+            match self.api.get(Place::new(resource, id.namespace(), id.name()), body).await {
+                Err(ApiError { status: 403, .. }) => {}
+                other => return other,
+            }
+        }
+        let mut listing =
+            Listing { name: id.name().into(), ..Listing::new(resource, id.namespace()) }.with_bodies(body);
+        let mut found = None;
+        loop {
+            // An aggregated server may ignore the selector.
+            let keep = |item: Value| {
+                if item["metadata"]["name"] == id.name() {
+                    found = Some(item);
+                }
+            };
+            listing.cursor = match self.api.list(&listing, keep).await {
+                Err(ApiError { status: 404, .. }) => return Ok(None),
+                end => end?.cursor,
+            };
+            if found.is_some() || listing.cursor.is_empty() {
+                lock(&self.list_only).insert(resource.kind.clone());
+                return Ok(found);
+            }
+        }
+    }
+
     async fn discover(&self, known: &mut Option<header::HeaderValue>) -> Result<(), ApiError> {
         const ACCEPT: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
-        let read = |path: &'static str, tag: Option<&header::HeaderValue>| {
-            let request =
-                tag.into_iter().fold(Request::get(path), |request, tag| request.header(header::IF_NONE_MATCH, tag));
-            self.api.call(request.header(header::ACCEPT, ACCEPT), Vec::new(), "discover the API's kinds")
-        };
+        let ask = |path: &str| Request::get(path).header(header::ACCEPT, ACCEPT);
+        let if_changed = || known.iter().fold(ask("/apis"), |request, tag| request.header(header::IF_NONE_MATCH, tag));
         // The core group changes only with the API server's version, and then the other groups do too.
-        let groups = read("/apis", known.as_ref()).await?;
+        let groups = self.api.read(if_changed, DISCOVER).await?;
         if groups.status == 304 {
             return Ok(());
         }
-        let core = read("/api", None).await?;
+        let core = self.api.read(|| ask("/api"), DISCOVER).await?;
         let mut catalog = Catalog::default();
         [&core, &groups].iter().for_each(|reply| read_discovery(&reply.json(), &mut catalog));
         if !catalog.has(kinds::NAMESPACE) || !catalog.has(kinds::DEPLOYMENT) {
             let cause =
                 "the server's aggregated discovery is missing or incomplete; Kubernetes 1.30 or later is needed".into();
-            return Err(ApiError { action: "discover the API's kinds".into(), status: core.status, cause });
+            return Err(ApiError { action: DISCOVER.into(), status: core.status, cause });
         }
         *known = groups.headers.get(header::ETAG).cloned();
         self.catalog.store(Arc::new(catalog));
@@ -142,7 +183,8 @@ impl Source for Cluster {
         let mut discovery = self.discovery.lock().await;
         if discovery.began.is_none_or(|began| began < asked) {
             let began = Instant::now();
-            self.discover(&mut discovery.tag).await?;
+            let discovered = tokio::time::timeout(DISCOVERY_LIMIT, self.discover(&mut discovery.tag)).await;
+            discovered.map_err(|_| Unavailable(format!("{DISCOVER}: no answer in time")))??;
             discovery.began = Some(began);
         }
         Ok(self.catalog())
@@ -166,7 +208,7 @@ impl Source for Cluster {
         };
         let body = Projector { policy: &self.policy(), catalog: &catalog }.needs_body(kind);
         let _permit = self.reads.acquire().await;
-        let json = self.api.get(Place::new(resource, id.namespace(), id.name()), body).await?;
+        let json = self.fetch(resource, id, body).await?;
         Ok(json.map(|json| Arc::new(self.project(kind, &json))))
     }
 

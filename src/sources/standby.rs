@@ -15,11 +15,14 @@ use crate::{
     rules::stops::STANDBY_RETRY_SECONDS,
 };
 
+/// Reviews queue behind a read of the marker, so one that hangs must not outlast them.
+const READ_LIMIT: Duration = Duration::from_secs(5);
+
 #[derive(Default)]
 pub struct Marker {
     sighting: Mutex<Sighting>,
-    /// When the last read that succeeded began. Held during a read, so that concurrent reviews share the next.
-    read: tokio::sync::Mutex<Option<Instant>>,
+    /// When the last read began, and why it failed. Held during a read, so that concurrent reviews share the next.
+    read: tokio::sync::Mutex<Option<(Instant, Option<Unavailable>)>>,
 }
 
 #[derive(Default)]
@@ -54,16 +57,20 @@ impl Cluster {
         let allowed_age =
             if freshness == Freshness::Recent { Duration::from_secs(STANDBY_RETRY_SECONDS) } else { Duration::ZERO };
         let mut last = self.marker.read.lock().await;
-        if last.is_none_or(|began| began + allowed_age < asked) {
-            let began = Instant::now();
-            match self.object(&self.policy().standby.marker.id()).await {
-                Ok(marker) => self.marker.saw(marker.is_some()),
-                Err(_) if self.seen_as_standby() => return Ok(true),
-                Err(why) => return Err(why),
-            }
-            *last = Some(began);
+        let usable = |(began, failure): &(Instant, Option<_>)| {
+            asked <= *began + if failure.is_none() { allowed_age } else { Duration::ZERO }
+        };
+        if !last.as_ref().is_some_and(usable) {
+            let (began, id) = (Instant::now(), self.policy().standby.marker.id());
+            let read = tokio::time::timeout(READ_LIMIT, self.object(&id)).await;
+            let read =
+                read.unwrap_or_else(|_| Err(Unavailable(format!("read the standby marker, {id}: no answer in time"))));
+            *last = Some((began, read.map(|marker| self.marker.saw(marker.is_some())).err()));
         }
-        Ok(self.seen_as_standby())
+        match (&*last, self.seen_as_standby()) {
+            (Some((_, Some(why))), false) => Err(why.clone()),
+            (_, standby) => Ok(standby),
+        }
     }
 
     /// Whether a background write may go ahead. An unknown role is not active.

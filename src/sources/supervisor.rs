@@ -56,12 +56,15 @@ pub async fn supervise(cluster: Arc<Cluster>, covered: watch::Sender<Option<Cove
         let ((policy, policy_version), catalog) = (cluster.versioned_policy(), cluster.catalog());
         let learnt = index.learn(&policy, &catalog);
         let wanted = feeds::wanted(&*cluster, &catalog, &learnt);
+        // A watch ends only by a panic. Its feed is started afresh, since it would otherwise go stale unnoticed.
+        let ended: Vec<_> =
+            running.extract_if(.., |feed, (_, task)| !wanted.contains(feed) || task.is_finished()).collect();
         for feed in wanted.iter().filter(|feed| !running.contains_key(feed)).collect::<Vec<_>>() {
             let id = index.open(feed.clone());
             running.insert(feed.clone(), (id, tokio::spawn(run(cluster.clone(), feed.clone(), id))));
         }
-        // A watch ends only by a panic. Its feed is started afresh, since it would otherwise go stale unnoticed.
-        for (_, (id, task)) in running.extract_if(.., |feed, (_, task)| !wanted.contains(feed) || task.is_finished()) {
+        // Closed last, so that no lookup falls between a feed and its successor.
+        for (_, (id, task)) in ended {
             task.abort();
             index.close(id);
         }
@@ -90,6 +93,7 @@ async fn run(cluster: Arc<Cluster>, feed: Feed, id: FeedId) {
             index.begin_list(id);
             index.end_list(id);
         }
+        Event::Failed(error) if error.is_passing() => index.stumble(id, error.into()),
         Event::Failed(error) => index.fail(id, error.into()),
     };
     follow(&cluster.api, &feed.listing, sink).await;

@@ -10,11 +10,17 @@ use serde_json::Value;
 use tokio::sync::{Semaphore, watch};
 
 use super::api::{Api, ApiError, list_place};
-use crate::model::{Listing, digest::digest, json::Fields};
+use crate::{
+    model::{Listing, digest::digest, json::Fields},
+    projection::read_json,
+};
 
 /// The API server sends a bookmark every minute, so a longer silence means a dead connection.
 const SILENCE: Duration = Duration::from_secs(80);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+/// For how long a throttled watch is asked for again before it counts as broken. The API server answers 429 while
+/// the cache of a new kind warms up.
+const WARM_UP: Duration = Duration::from_secs(3);
 /// Bounds the pages in memory when every watch breaks at once.
 static LISTS: Semaphore = Semaphore::const_new(4);
 
@@ -40,8 +46,8 @@ pub async fn follow(api: &Api, listing: &Listing, mut sink: impl FnMut(Event)) {
         if started.elapsed() > Duration::from_secs(5) && error.action.starts_with("watch") {
             failing_since = None;
         }
-        // An expired version is routine.
-        if failing_since.is_none() && error.status != 410 {
+        // An expired version is routine, and so is a kind that has just been removed.
+        if failing_since.is_none() && ![404, 410].contains(&error.status) {
             tracing::warn!(%error, "watch failed");
         }
         sink(Event::Failed(error));
@@ -66,6 +72,18 @@ async fn list(api: &Api, listing: &Listing, sink: &mut impl FnMut(Event)) -> Res
     }
 }
 
+async fn open(api: &Api, listing: &Listing, version: &str, seconds: u64) -> Result<kube::client::Body, ApiError> {
+    let began = Instant::now();
+    loop {
+        match api.watch(listing, version, seconds).await {
+            Err(ApiError { status: 429, .. }) if began.elapsed() < WARM_UP => {
+                tokio::time::sleep(began.elapsed().clamp(Duration::from_millis(100), WARM_UP / 4)).await
+            }
+            result => return result,
+        }
+    }
+}
+
 async fn stream(api: &Api, listing: &Listing, mut version: String, sink: &mut impl FnMut(Event)) -> ApiError {
     let fail =
         |status, cause: &str| ApiError { action: list_place(listing).action("watch"), status, cause: cause.into() };
@@ -73,7 +91,7 @@ async fn stream(api: &Api, listing: &Listing, mut version: String, sink: &mut im
     let seconds = 1500 + digest(&listing.resource.plural) % 600;
     loop {
         let opened = Instant::now();
-        let mut body = match api.watch(listing, &version, seconds).await {
+        let mut body = match open(api, listing, &version, seconds).await {
             Ok(body) => body,
             Err(error) => return error,
         };
@@ -86,7 +104,7 @@ async fn stream(api: &Api, listing: &Listing, mut version: String, sink: &mut im
                 if !piece.ends_with(b"\n") {
                     continue;
                 }
-                let Ok(mut event) = serde_json::from_slice::<Value>(&std::mem::take(&mut line)) else {
+                let Some(mut event) = read_json(&std::mem::take(&mut line)).ok().filter(Value::is_object) else {
                     return fail(410, "an event cannot be read");
                 };
                 let object = event["object"].take();

@@ -17,6 +17,11 @@ use crate::sources::{
 
 pub const CA_SECRET: &str = "prune-guard-ca";
 
+/// Emptying the Secret is how an operator asks for a new CA.
+pub fn is_empty(secret: &Value) -> bool {
+    secret["data"].as_object().is_none_or(|data| data.is_empty())
+}
+
 pub fn read(secret: &Value) -> Result<Authority, AuthorityError> {
     let decode = |(key, value): (&String, &Value)| {
         Some((key.clone(), String::from_utf8(STANDARD.decode(value.as_str()?).ok()?).ok()?))

@@ -7,16 +7,19 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 {{ include "prune-guard.clusterMetadata" (list . "") }}
 rules:
-  {{- if eq .Values.rbac.mode "listed" }}
   {{- range $group, $resources := .Files.Get "listed-resources.yaml" | fromYaml }}
   - apiGroups: [{{ ternary "" $group (eq $group "core") | quote }}]
     resources: {{ toJson $resources }}
     verbs: [get, list, watch]
   {{- end }}
-  {{- else }}
+  {{- if ne .Values.rbac.mode "listed" }}
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
+  {{- /* No get: on every resource, that would also open exec, logs and the node proxy. */}}
   - apiGroups: ["*"]
     resources: ["*"]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   {{- end }}
   - apiGroups: ["", events.k8s.io]
     resources: [events]

@@ -25,6 +25,9 @@ use crate::model::{
 /// How long a feed's objects are believed after its watch breaks.
 const GRACE: Duration = Duration::from_secs(30);
 
+/// How long a new feed is waited for while its first list meets passing faults.
+const PATIENCE: Duration = Duration::from_secs(5);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FeedId(u32);
 
@@ -65,6 +68,14 @@ struct Trouble {
     since: Instant,
     /// `None` until the first list has ended.
     why: Option<Unavailable>,
+    /// Whether another try is under way that may well succeed.
+    passing: bool,
+}
+
+impl Trouble {
+    fn worth_waiting(&self, feed: &FeedState) -> bool {
+        self.passing && self.since.elapsed() < if feed.ever_synced { GRACE } else { PATIENCE }
+    }
 }
 
 /// A lookup that a feed is not ready for.
@@ -88,7 +99,7 @@ impl Index {
         state.next_feed += 1;
         let id = FeedId(state.next_feed);
         state.feeds.insert(id, FeedState { feed, lists: 0, ever_synced: false });
-        state.troubled.insert(id, Trouble { since: Instant::now(), why: None });
+        state.troubled.insert(id, Trouble { since: Instant::now(), why: None, passing: true });
         id
     }
 
@@ -116,10 +127,21 @@ impl Index {
         self.coverage_changed.notify_one();
     }
 
+    /// Notes a fault that is not worth waiting out.
     pub fn fail(&self, feed: FeedId, why: Unavailable) {
+        self.note_trouble(feed, why, false);
+    }
+
+    /// Notes a fault that the next try may well not meet.
+    pub fn stumble(&self, feed: FeedId, why: Unavailable) {
+        self.note_trouble(feed, why, true);
+    }
+
+    fn note_trouble(&self, feed: FeedId, why: Unavailable, passing: bool) {
         let mut state = self.write();
         if state.feeds.contains_key(&feed) {
-            state.troubled.entry(feed).or_insert(Trouble { since: Instant::now(), why: None }).why = Some(why);
+            let since = state.troubled.get(&feed).map_or_else(Instant::now, |trouble| trouble.since);
+            state.troubled.insert(feed, Trouble { since, why: Some(why), passing });
         }
         self.health.send_replace(());
         self.coverage_changed.notify_one();
@@ -176,7 +198,7 @@ impl Index {
             let unsynced = || Unavailable(format!("finish listing {}", own.feed.listing.resource.qualified()));
             match &trouble.why {
                 _ if recent && own.ever_synced && freshness == Freshness::Recent => {}
-                Some(why) if !recent || !own.ever_synced => return Err(NotSynced::Broken(why.clone())),
+                Some(why) if !trouble.worth_waiting(own) => return Err(NotSynced::Broken(why.clone())),
                 why => return Err(NotSynced::Yet(why.clone().unwrap_or_else(unsynced))),
             }
         }
@@ -190,7 +212,11 @@ impl Index {
 
     /// Whether every feed has ended its first list, well or badly.
     pub fn settled(&self) -> bool {
-        self.read().troubled.values().all(|trouble| trouble.why.is_some())
+        let state = self.read();
+        let ended = |own: &FeedState, trouble: &Trouble| {
+            own.ever_synced || trouble.why.is_some() && !trouble.worth_waiting(own)
+        };
+        state.troubled.iter().all(|(id, trouble)| state.feeds.get(id).is_none_or(|own| ended(own, trouble)))
     }
 
     /// The feeds that are not in sync: for how long, and why.

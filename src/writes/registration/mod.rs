@@ -1,6 +1,8 @@
 //! Fills in the webhook configuration's `rules`, `matchConditions` and `caBundle`, and puts them back if they go.
 //! It touches nothing else, and never creates the configuration: deleting that is the way out in an emergency.
 
+mod bundle;
+
 use std::{
     sync::Arc,
     time::{Duration, Instant},
@@ -10,6 +12,8 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
+use self::bundle::Overlap;
+pub use self::bundle::covers;
 use super::events::{Events, Note};
 use crate::{
     model::{json::Fields, kinds},
@@ -38,45 +42,41 @@ pub struct Registrar {
     pub applied: watch::Sender<bool>,
 }
 
+/// What this replica needs in the configuration.
+#[derive(PartialEq)]
+struct Wanted {
+    entries: Vec<Entry>,
+    cas: String,
+}
+
+#[derive(Default)]
+struct Memory {
+    /// What was last seen in place, with the UID of the configuration that had it.
+    in_place: Option<(String, Wanted)>,
+    differs_since: Option<Instant>,
+    overlap: Overlap,
+}
+
 impl Registrar {
     pub async fn run(mut self) {
-        // What this replica last saw in place, and since when it has not been.
-        let (mut in_place, mut differs_since) = (None, None);
+        let mut memory = Memory::default();
         loop {
-            let (seen, covered) =
-                (self.configuration.borrow_and_update().clone(), self.covered.borrow_and_update().clone());
-            let bundle = STANDARD.encode(&*self.bundle.borrow_and_update());
+            let seen = self.configuration.borrow_and_update().clone();
+            let (covered, cas) = (self.covered.borrow_and_update().clone(), self.bundle.borrow_and_update().clone());
             let mut wait = Duration::MAX;
-            if let Some(covered) = covered.filter(|_| !bundle.is_empty() && seen != Seen::NotYet) {
-                let Covered { policy, catalog, learnt, policy_version } = &covered;
-                let wanted = (Coverage { policy, catalog, guard: self.cluster.guard(), learnt }.entries(), bundle);
+            if let Some(covered) = covered.filter(|_| !cas.is_empty() && seen != Seen::NotYet) {
                 metrics::gauge!("prune_guard_registered").set(f64::from(seen.object().is_some()));
-                match seen.object().filter(|stored| differs(stored, &wanted.0, &wanted.1)) {
-                    None => {
-                        (in_place, differs_since) =
-                            (seen.object().map(|stored| (stored.text("metadata.uid").to_owned(), wanted)), None);
-                        metrics::gauge!("prune_guard_policy_resource_version").set(*policy_version as f64);
-                        self.applied.send_replace(true);
-                    }
-                    Some(stored) => {
-                        let undone = in_place
-                            .as_ref()
-                            .is_some_and(|(uid, before)| uid == stored.text("metadata.uid") && *before == wanted);
-                        let deferring = undone
-                            && !tampered(stored, &wanted.0)
-                            && differs_since.get_or_insert_with(Instant::now).elapsed() < DEFERENCE;
-                        // A guard must be able to start on a standby, so only repairs pause there.
-                        if !deferring
-                            && (!undone
-                                || self
-                                    .cluster
-                                    .may_write("restore the webhook's rules", stored.text("metadata.name"))
-                                    .await)
-                        {
-                            self.apply(stored, &wanted.0, &wanted.1, undone).await;
-                        }
-                        wait = RETRY;
-                    }
+                let wanted = Wanted { entries: self.entries(&covered), cas };
+                let in_place = match seen.object() {
+                    Some(stored) => self.reconcile(&mut memory, stored, wanted).await,
+                    None => true,
+                };
+                if in_place {
+                    metrics::gauge!("prune_guard_policy_resource_version").set(covered.policy_version as f64);
+                    self.applied.send_replace(true);
+                    wait = if memory.overlap.is_running() { DEFERENCE } else { wait };
+                } else {
+                    wait = RETRY;
                 }
             }
             tokio::select! {
@@ -88,7 +88,38 @@ impl Registrar {
         }
     }
 
-    async fn apply(&self, stored: &Value, entries: &[Entry], bundle: &str, undone: bool) {
+    fn entries(&self, Covered { policy, catalog, learnt, .. }: &Covered) -> Vec<Entry> {
+        let mut entries = Coverage { policy, catalog, guard: self.cluster.guard(), learnt }.entries();
+        if !self.cluster.reads_secrets() {
+            entries.iter_mut().for_each(|entry| leave_out_new_secrets(&mut entry.rules));
+        }
+        entries
+    }
+
+    /// Whether all is in place. If not, it applies it, unless that must wait.
+    async fn reconcile(&self, memory: &mut Memory, stored: &Value, wanted: Wanted) -> bool {
+        let (uid, tampered) = (stored.text("metadata.uid"), tampered(stored, &wanted.entries));
+        // Only a replica's CAs are kept.
+        let published = published_bundles(stored).next().filter(|_| !tampered).unwrap_or_default();
+        let bundle = STANDARD.encode(memory.overlap.merge(&wanted.cas, &published, Instant::now()));
+        if !differs(stored, &wanted.entries, &bundle) {
+            (memory.in_place, memory.differs_since) = (Some((uid.into(), wanted)), None);
+            return true;
+        }
+        let undone = memory.in_place.as_ref().is_some_and(|(then, before)| then == uid && *before == wanted);
+        let deferring = undone
+            && covers(&published, &wanted.cas)
+            && memory.differs_since.get_or_insert_with(Instant::now).elapsed() < DEFERENCE;
+        // A guard must be able to start on a standby, so only repairs pause there.
+        let name = stored.text("metadata.name");
+        if !deferring && (!undone || self.cluster.may_write("restore the webhook's rules", name).await) {
+            let known = memory.in_place.as_ref().is_some_and(|(then, _)| then == uid);
+            self.apply(stored, &wanted.entries, &bundle, known && tampered).await;
+        }
+        false
+    }
+
+    async fn apply(&self, stored: &Value, entries: &[Entry], bundle: &str, repair: bool) {
         let webhook = |entry: &Entry| {
             json!({
                 "name": entry.name,
@@ -111,7 +142,7 @@ impl Registrar {
             .write(WriteKind::Apply, Place::new(&resources::WEBHOOK_CONFIGURATIONS, "", name), &configuration)
             .await
         {
-            Ok(_) if undone && tampered(stored, entries) => {
+            Ok(_) if repair => {
                 tracing::warn!("webhook rules were changed by something else, and are restored");
                 metrics::counter!("prune_guard_rules_restored_total").increment(1);
                 let message =
@@ -130,6 +161,14 @@ impl Registrar {
             Err(error) => tracing::error!(%error, "webhook rules not applied"),
         }
     }
+}
+
+/// A new Helm record says nothing without the earlier ones, so a guard that reads no Secrets is not sent it.
+fn leave_out_new_secrets(rules: &mut Vec<Value>) {
+    for rule in rules.iter_mut().filter(|rule| rule["operations"][0] == "CREATE" && rule["apiGroups"][0] == "") {
+        rule["resources"] = rule.texts("resources").filter(|name| *name != resources::SECRETS.plural).collect();
+    }
+    rules.retain(|rule| !rule.items("resources").is_empty());
 }
 
 /// The entries that the configuration has, each with what is stored for it.

@@ -1,0 +1,54 @@
+//! Reads JSON of any depth. The API server stores 10,000 levels and serde_json reads 128, so without this one deep
+//! object could not be deleted, and would break every list that it is in.
+
+use serde::de::DeserializeOwned;
+
+use crate::model::digest::digest;
+
+/// How many levels of a deeper document are kept. No rule reads nearly that far.
+const KEPT_LEVELS: usize = 120;
+
+/// In a document too deep to read whole, each value below the kept levels becomes a text that differs if it does.
+pub fn read_json<T: DeserializeOwned>(text: &[u8]) -> serde_json::Result<T> {
+    serde_json::from_slice(text).or_else(|error| match error.to_string().starts_with("recursion limit") {
+        true => serde_json::from_slice(&clip(text)),
+        false => Err(error),
+    })
+}
+
+fn clip(text: &[u8]) -> Vec<u8> {
+    let (mut clipped, mut copied, mut depth) = (Vec::new(), 0, 0_usize);
+    for (at, byte) in outside_strings(text) {
+        match byte {
+            b'[' | b'{' => {
+                depth += 1;
+                if depth == KEPT_LEVELS + 1 {
+                    clipped.extend_from_slice(&text[copied..at]);
+                    copied = at;
+                }
+            }
+            b']' | b'}' => {
+                if depth == KEPT_LEVELS + 1 {
+                    let sum = digest(&String::from_utf8_lossy(&text[copied..=at]));
+                    clipped.extend_from_slice(format!("\"nested:{sum:x}\"").as_bytes());
+                    copied = at + 1;
+                }
+                depth = depth.saturating_sub(1);
+            }
+            _ => {}
+        }
+    }
+    clipped.extend_from_slice(&text[copied..]);
+    clipped
+}
+
+/// The bytes of a JSON text that lie in no string, with their offsets.
+pub(super) fn outside_strings(text: &[u8]) -> impl Iterator<Item = (usize, u8)> {
+    let (mut quoted, mut escaped) = (false, false);
+    text.iter().copied().enumerate().filter(move |(_, byte)| {
+        let literal = quoted;
+        quoted ^= *byte == b'"' && !escaped;
+        escaped = literal && !escaped && *byte == b'\\';
+        !literal
+    })
+}

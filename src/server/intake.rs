@@ -1,0 +1,68 @@
+//! Takes in review bodies under a cap on memory. A body gets its place among those being judged only once it has
+//! arrived whole, so a slow client keeps no review waiting but other large ones.
+
+use axum::body::{Body, HttpBody};
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::{Instant, timeout_at},
+};
+
+use crate::projection::MAX_REVIEW_BYTES;
+
+/// The kibibytes of bodies that are judged at once, and also of large ones that are arriving.
+const CAPACITY_KIB: usize = 16 * 1024;
+/// What a connection may buffer without asking, and what the smallest review counts as.
+const SMALL_KIB: usize = 32;
+/// A JSON object takes about 600 bytes as a tree, however short its text. This many count as one kibibyte.
+const OBJECTS_PER_KIB: usize = 12;
+
+pub struct Intake {
+    arriving: Semaphore,
+    judging: Semaphore,
+}
+
+pub enum Rejection {
+    TooLarge,
+    Incomplete,
+    Overloaded,
+}
+
+impl Intake {
+    pub fn new() -> Self {
+        Self { arriving: Semaphore::new(CAPACITY_KIB), judging: Semaphore::new(CAPACITY_KIB) }
+    }
+
+    /// The body, and its place, to be held until the review is answered.
+    pub async fn take(&self, mut body: Body, deadline: Instant) -> Result<(Bytes, SemaphorePermit<'_>), Rejection> {
+        let announced = body.size_hint().exact().map_or(Ok(MAX_REVIEW_BYTES), usize::try_from);
+        let most = announced.ok().filter(|length| *length <= MAX_REVIEW_BYTES).ok_or(Rejection::TooLarge)?;
+        let (mut text, mut room) = (Vec::new(), None);
+        let text = loop {
+            let frame = timeout_at(deadline, body.frame()).await.map_err(|_| Rejection::Incomplete)?;
+            let Some(frame) = frame else { break Bytes::from(text) };
+            let data = frame.map_err(|_| Rejection::Incomplete)?.into_data().unwrap_or_default();
+            let length = text.len() + data.len();
+            if length > most {
+                return Err(Rejection::TooLarge);
+            }
+            if text.is_empty() && body.is_end_stream() {
+                break data;
+            }
+            if length > SMALL_KIB * 1024 && room.is_none() {
+                room = Some(reserve(&self.arriving, most / 1024, deadline).await?);
+                text.reserve_exact(most - text.len());
+            }
+            text.extend_from_slice(&data);
+        };
+        let objects = if room.is_some() { text.iter().filter(|byte| **byte == b'{').count() } else { 0 };
+        let weight = (text.len() / 1024).max(objects / OBJECTS_PER_KIB);
+        Ok((text, reserve(&self.judging, weight, deadline).await?))
+    }
+}
+
+async fn reserve(pool: &Semaphore, kib: usize, deadline: Instant) -> Result<SemaphorePermit<'_>, Rejection> {
+    let wanted = pool.acquire_many(kib.clamp(SMALL_KIB, CAPACITY_KIB) as u32);
+    timeout_at(deadline, wanted).await.ok().and_then(Result::ok).ok_or(Rejection::Overloaded)
+}
