@@ -3,9 +3,13 @@
 mod apf;
 mod approve;
 mod check;
+mod doctor;
+mod explain;
 mod holds;
 mod input;
+mod plan;
 mod reference;
+mod scan;
 mod session;
 mod snapshot;
 mod view;
@@ -51,8 +55,12 @@ enum Command {
   prune-guard holds
   prune-guard holds -o json")]
     Holds,
+    Explain(explain::Args),
+    Plan(plan::Args),
     Check(check::Args),
     Snapshot(snapshot::Args),
+    Scan(scan::Args),
+    Doctor(doctor::Args),
     Apf(apf::Args),
     /// Print the completion script for a shell
     #[command(
@@ -149,6 +157,10 @@ async fn run(Cli { globals, command }: Cli) -> anyhow::Result<Report> {
         }
         Command::Approve(args) => approve::run(args, &Session::open(globals).await?).await,
         Command::Holds => holds::run(&Session::open(globals).await?).await,
+        Command::Explain(args) => explain::run(args, &globals).await,
+        Command::Plan(args) => plan::run(args, &globals).await,
+        Command::Scan(args) => scan::run(args, &globals).await,
+        Command::Doctor(args) => doctor::run(args, &globals).await,
         Command::Check(args) => check::run(args, &globals).await,
         Command::Snapshot(args) => snapshot::run(args, &globals).await,
         Command::Apf(args) => apf::run(args, &globals).await,

@@ -16,11 +16,15 @@ use super::{
     session::{Globals, PATIENCE, Session},
 };
 use crate::{
-    model::{Caller, Catalog, Finding, Installation, Listing, Object, ObjectId, Page, Policy, Reason, Unavailable},
+    model::{
+        Caller, Catalog, Finding, Installation, Listing, Object, ObjectId, Page, Policy, Reason, Unavailable, kinds,
+    },
     reports::table::harmless,
     rules::{Case, Read},
     sources::{
-        Inquiry, Source, feeds,
+        Inquiry, Source,
+        api::Place,
+        feeds,
         index::Index,
         snapshot::{Record, Snapshot, capture},
     },
@@ -77,15 +81,14 @@ impl Lens {
         Ok(view)
     }
 
-    /// The same with every object at hand: the cluster is captured first.
-    pub async fn open_whole(&self, globals: &Globals) -> Result<View> {
+    /// The snapshot that `--snapshot` names, or one taken now, with its index filled.
+    pub async fn snapshot(&self, globals: &Globals) -> Result<Snapshot> {
         let snapshot = match &globals.snapshot {
             Some(path) => self.saved(path)?,
             None => Snapshot::new(record(&self.connect(globals).await?).await)?,
         };
-        let view = View::Saved(Box::new(snapshot));
-        feeds::load(&view).await;
-        Ok(view)
+        feeds::load(&snapshot).await;
+        Ok(snapshot)
     }
 
     pub async fn connect(&self, globals: &Globals) -> Result<Session> {
@@ -102,11 +105,16 @@ impl Lens {
     }
 }
 
-/// Captures the cluster, with a progress bar on a terminal.
+/// A bar that shows only on a terminal, and leaves nothing behind.
+pub fn progress(doing: &'static str) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{msg} {bar:30} {pos}/{len}").unwrap_or_else(|_| ProgressStyle::default_bar());
+    ProgressBar::new(0).with_style(style).with_message(doing).with_finish(ProgressFinish::AndClear)
+}
+
+/// Captures the cluster.
 pub async fn record(session: &Session) -> Record {
-    let style = ProgressStyle::with_template("Reading kinds {bar:30} {pos}/{len}");
-    let bar = ProgressBar::new(0).with_finish(ProgressFinish::AndClear);
-    bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    let bar = progress("Reading kinds");
     let progress = |done: usize, total: usize| {
         bar.set_length(total as u64);
         bar.set_position(done as u64);
@@ -139,14 +147,24 @@ impl View {
         }
     }
 
-    /// What could not be read of the policy and the index. With it, the guard might judge otherwise.
-    pub fn gaps(&self) -> BTreeSet<String> {
-        let policy = match self {
-            Self::Live(session) => &session.policy_unread,
-            Self::Saved(snapshot) => &snapshot.record.policy_unread,
+    /// The object with all that the webhook would see of it in a review, whatever its kind.
+    pub async fn whole(&self, id: &ObjectId) -> Result<Option<Arc<Object>>, Unavailable> {
+        if id.is(kinds::SECRET) && !self.reads_secrets() {
+            return Err(Unavailable(format!("read {id}: --no-secrets leaves it out")));
+        }
+        let (Self::Live(session), Some(resource)) = (self, self.catalog().get(id.kind()).cloned()) else {
+            let Self::Saved(snapshot) = self else { return Ok(None) };
+            return Ok(snapshot.stored(id)?.cloned());
         };
-        let feeds = self.index().troubles().into_iter().filter_map(|(.., why)| Some(why?.0));
-        feeds.chain(policy.clone()).collect()
+        let json = session.cluster.api.get(Place::new(&resource, id.namespace(), id.name()), true).await?;
+        Ok(json.map(|json| Arc::new(session.cluster.project(id.kind(), &json))))
+    }
+
+    pub fn gaps(&self) -> BTreeSet<String> {
+        match self {
+            Self::Live(session) => gaps(self, &session.policy_unread),
+            Self::Saved(snapshot) => gaps(self, &snapshot.record.policy_unread),
+        }
     }
 
     /// Ends a command that gave these findings.
@@ -157,6 +175,12 @@ impl View {
         }
         report
     }
+}
+
+/// What could not be read of the policy and the index. With it, the guard might judge otherwise.
+pub fn gaps(source: &impl Source, policy_unread: &Option<String>) -> BTreeSet<String> {
+    let feeds = source.index().troubles().into_iter().filter_map(|(.., why)| Some(why?.0));
+    feeds.chain(policy_unread.clone()).collect()
 }
 
 /// Names the gaps on standard error. An answer with gaps is shown, but never ends as fine or as refused.

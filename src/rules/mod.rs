@@ -2,7 +2,9 @@
 
 mod case;
 pub mod delete;
+pub mod doctor;
 mod documents;
+pub mod inspect;
 pub mod kinds;
 pub mod matching;
 pub mod ownership;

@@ -1,5 +1,8 @@
 //! What the commands work out ahead of any request. Like the rest of the rules, it asks for evidence through a `Case`.
 
+pub mod plan;
+pub mod render;
+
 use serde_json::Value;
 
 use crate::model::json::Fields;

@@ -8,7 +8,8 @@ use super::Record;
 use crate::{
     model::{Kind, Listing, Object, ObjectId, Resource, Unavailable, json::Fields, kinds, policy::any_matches},
     projection::Projector,
-    sources::{Cluster, Source, feeds, index::Learnt, whole},
+    rules::inspect::takeover,
+    sources::{Cluster, Source, api::Place, feeds, index::Learnt, whole},
 };
 
 const LISTS_AT_ONCE: usize = 8;
@@ -51,7 +52,27 @@ pub async fn capture(cluster: &Cluster, policy: &str, progress: impl Fn(usize, u
         Ok(autoscalers) => record.autoscalers = autoscalers,
         Err(why) => drop(record.unread.insert(AUTOSCALER.to_string(), why.0)),
     }
+    for stored in record.objects.get(&kinds::APPROVAL.to_string()).cloned().unwrap_or_default() {
+        match not_handed_back(cluster, &stored).await {
+            Ok(fields) => record.takeovers.extend(fields.map(|fields| (stored.id.clone(), fields))),
+            Err(why) => drop(record.unread.insert(stored.id.to_string(), why.0)),
+        }
+    }
     record
+}
+
+/// `None` unless the approval is of a takeover whose target is still there.
+async fn not_handed_back(cluster: &Cluster, stored: &Object) -> Result<Option<Vec<String>>, Unavailable> {
+    let catalog = cluster.catalog();
+    let Some((approval, taken)) = stored.approval().and_then(|it| Some((it, it.takeover.as_ref()?))) else {
+        return Ok(None);
+    };
+    let Some(id) = takeover::target(stored, &catalog, cluster.guard()) else { return Ok(None) };
+    let Some(resource) = catalog.get(id.kind()) else { return Ok(None) };
+    let json = cluster.api.get(Place::new(resource, id.namespace(), id.name()), false).await?;
+    let covered = json.filter(|json| approval.covers(stored, &cluster.project(id.kind(), json), cluster.guard()));
+    let fields = covered.map(|json| takeover::not_handed_back(taken, &json)).transpose();
+    fields.map_err(|error| Unavailable(format!("read {id}: {error}")))
 }
 
 async fn read(cluster: &Cluster, listings: Vec<Listing>) -> Result<Vec<Arc<Object>>, Unavailable> {

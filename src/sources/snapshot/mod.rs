@@ -52,6 +52,8 @@ pub struct Record {
     catalog: Arc<Catalog>,
     /// Each autoscaler, with what it scales.
     pub autoscalers: BTreeMap<ObjectId, ObjectId>,
+    /// Each takeover approval, with the fields that are not handed back.
+    pub takeovers: BTreeMap<ObjectId, Vec<String>>,
     /// Why a kind could not be read, by `Kind.group`.
     pub unread: BTreeMap<String, String>,
     /// By `Kind.group`, sorted by identity.
@@ -123,14 +125,20 @@ impl Snapshot {
         }
     }
 
+    /// The object with all that was captured of it.
+    pub fn stored(&self, id: &ObjectId) -> Result<Option<&Arc<Object>>, Unavailable> {
+        let objects = self.of_kind(id.kind())?;
+        Ok(objects.binary_search_by(|object| object.id.cmp(id)).ok().map(|at| &objects[at]))
+    }
+
     fn of_kind(&self, kind: Kind) -> Result<&[Arc<Object>], Unavailable> {
         let (record, key) = (&self.record, kind.to_string());
-        let unknown = |why: &str| Err(Unavailable(format!("{why} (in the snapshot)")));
+        let unknown = |why: &str| Err(Unavailable(why.into()));
         match (record.unread.get(&key), record.objects.get(&key)) {
             (Some(why), _) => unknown(why),
             (_, Some(objects)) => Ok(objects),
             _ if kind == kinds::SECRET && !record.reads_secrets => Ok(&[]),
-            _ if record.catalog.has(kind) => unknown(&format!("read {kind}: it was not captured")),
+            _ if record.catalog.has(kind) => unknown(&format!("read {kind}: the snapshot leaves it out")),
             _ if record.catalog.broken.iter().any(|group| group == kind.group) => {
                 unknown(&format!("discover {}: its API server does not answer", kind.group))
             }
@@ -178,9 +186,8 @@ impl Source for Snapshot {
     }
 
     async fn object(&self, id: &ObjectId) -> Result<Option<Arc<Object>>, Unavailable> {
-        let objects = self.of_kind(id.kind())?;
         let body = Projector { policy: &self.policy, catalog: &self.record.catalog }.needs_body(id.kind());
-        Ok(objects.binary_search_by(|object| object.id.cmp(id)).ok().map(|at| as_read(&objects[at], body)))
+        Ok(self.stored(id)?.map(|object| as_read(object, body)))
     }
 
     async fn page(&self, listing: &Listing) -> Result<Page, Unavailable> {
@@ -229,6 +236,7 @@ impl Record {
             redacted_labels: BTreeSet::new(),
             catalog: source.catalog(),
             autoscalers: BTreeMap::new(),
+            takeovers: BTreeMap::new(),
             unread: BTreeMap::new(),
             objects: BTreeMap::new(),
         }

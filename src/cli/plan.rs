@@ -1,0 +1,98 @@
+//! `prune-guard plan`: what a new render would prune, and the verdict on each.
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::{Context, Result, bail};
+
+use super::{
+    Report, input,
+    session::{Globals, identify, render},
+    view::{Lens, Persona, View, conclude},
+};
+use crate::{
+    model::{Owner, Unavailable, kinds},
+    projection::Projector,
+    reports,
+    rules::{
+        preview::{plan, render as manifests},
+        words::some,
+    },
+    sources::Source,
+};
+
+/// Show what a new render would prune, with the verdict on each object
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  kustomize build apps/shop | prune-guard plan kustomization/shop -f -
+  helm template shop ./chart -n shop | prune-guard plan release/shop -n shop -f -
+  prune-guard plan application/shop -f rendered/ -o markdown")]
+pub struct Args {
+    /// Such as application/shop, kustomization/shop, helmrelease/shop or release/shop; -n tells namesakes apart
+    owner: String,
+    /// The whole render: a file, a folder, or - for standard input; may be repeated
+    #[arg(short = 'f', long = "filename", value_name = "RENDER", required = true)]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    persona: Persona,
+    #[command(flatten)]
+    lens: Lens,
+}
+
+pub async fn run(args: Args, globals: &Globals) -> Result<Report> {
+    let format = globals.format(&["json", "yaml", "markdown"])?;
+    let mut rendered = Vec::new();
+    for (file, documents) in input::read_all(&args.files)? {
+        rendered.extend(manifests::manifests(documents).context(file)?);
+    }
+    let view = args.lens.open(globals).await?;
+    let face = match find(&view, &args.owner, globals) {
+        // It may be among what could not be read.
+        Err(_) if !view.gaps().is_empty() => return Ok(conclude(String::new(), false, &view.gaps())),
+        found => found?,
+    };
+    let owner = keeper(&view, &face);
+    if let Some(why) = plan::obstacle(&owner) {
+        return Err(Unavailable(format!("plan for {}: {why}", face.id)).into());
+    }
+    let caller = match args.persona.caller().or_else(|| plan::usual_caller(&face)) {
+        Some(caller) => caller,
+        None => view.caller().await?,
+    };
+    let (policy, catalog) = (view.policy(), view.catalog());
+    let objects = manifests::place(rendered, &owner, Projector { policy: &policy, catalog: &catalog });
+    let syncing = Arc::new(plan::syncing(&owner, &objects));
+    let preview = view.inquire(|case| plan::preview(case, &syncing, &caller)).await?;
+    let text = match format {
+        Some("markdown") => reports::plan::markdown(&preview, &catalog),
+        format => render(format, &preview)?.unwrap_or_else(|| reports::plan::text(&preview, &catalog)),
+    };
+    let own = preview.candidates.iter().flat_map(|candidate| candidate.refusals.iter().chain(&candidate.warnings));
+    Ok(view.conclude(text, !preview.allowed, preview.refusals.iter().chain(&preview.warnings).chain(own)))
+}
+
+/// The owner whose inventory decides: for one that deploys through Helm, the release.
+fn keeper(view: &View, face: &Arc<Owner>) -> Arc<Owner> {
+    face.release.as_ref().and_then(|release| view.index().owner(release)).unwrap_or_else(|| face.clone())
+}
+
+/// Without `-n`, the context's namespace is tried first, and then every other.
+fn find(view: &View, target: &str, globals: &Globals) -> Result<Arc<Owner>> {
+    let namespace = view.namespace(globals);
+    let (kind, name) =
+        target.split_once('/').with_context(|| format!("{target:?} is not KIND/NAME, such as application/shop"))?;
+    let owners = view.index().all_owners();
+    let is_release = ["release", "releases", "helm"].contains(&kind.to_ascii_lowercase().as_str());
+    let wanted = if is_release { kinds::HELM_RECORD.id(namespace, name) } else { identify(view, target, namespace)? };
+    let mut same_kind: Vec<_> = owners.iter().filter(|owner| owner.id.is(wanted.kind())).collect();
+    same_kind.sort_by_key(|owner| &owner.id);
+    let named: Vec<_> = same_kind.iter().filter(|owner| owner.id.name() == name).collect();
+    match (named.iter().find(|owner| owner.id == wanted), &named[..]) {
+        (Some(owner), _) => Ok(Arc::clone(owner)),
+        (None, [only]) if globals.namespace.is_none() => Ok(Arc::clone(only)),
+        (None, []) if same_kind.is_empty() => bail!("there is no owner {target}, nor any other of that kind"),
+        (None, []) => {
+            bail!("there is no owner {target}; there are {}", some(same_kind.iter().map(|it| it.id.path()), 5, 0))
+        }
+        (None, _) => bail!("{target} is in {}; choose with -n", some(named.iter().map(|it| it.id.namespace()), 5, 0)),
+    }
+}

@@ -1,0 +1,29 @@
+//! An orphan is marked, but in no inventory: its deployer made it and will never touch it again.
+
+use crate::{
+    deployers,
+    model::{Kind, Object, Proof, kinds, policy::GENERATED_SECRET_LABELS},
+    rules::ownership::Tie,
+};
+
+/// The owner that the object's marks name, if the object is an orphan. `ties` are those of [`ties`].
+///
+/// [`ties`]: crate::rules::ownership::ties
+pub fn orphaned<'a>(object: &Object, ties: &'a [Tie]) -> Option<&'a Tie> {
+    // Controllers copy labels to what they make, and Endpoints do not even name a parent.
+    let made_by_controller = !object.parents.is_empty()
+        || object.id.is(Kind::new("", "Endpoints"))
+        || GENERATED_SECRET_LABELS.iter().any(|(label, _)| object.labels.get(label).is_some());
+    let hook = deployers::ALL.iter().any(|deployer| deployer.is_hook(object));
+    // An owner that cannot be seen or read may well list it.
+    let accounted = |tie: &Tie| {
+        tie.listed || tie.elsewhere || tie.wants(object) || tie.owner.as_ref().is_some_and(|it| it.broken.is_some())
+    };
+    if object.terminating() || made_by_controller || hook || ties.iter().any(accounted) {
+        return None;
+    }
+    // A chart's `crds/` get a HelmRelease's labels, and are in no release.
+    let beside_release =
+        |tie: &Tie| object.id.is(kinds::CRD) && tie.owner.as_ref().is_some_and(|it| it.release.is_some());
+    ties.iter().find(|tie| matches!(tie.proof, Some(Proof::Exact | Proof::Plain)) && !beside_release(tie))
+}

@@ -1,0 +1,227 @@
+//! What an owner would prune for a render, judged by the rules and the ledger that will judge the prune itself.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::Serialize;
+
+use crate::{
+    deployers::{self, Path},
+    model::{
+        Activity, Approved, Caller, Casualty, Finding, Member, MemberState, Object, ObjectId, Owner, Reason, Remedy,
+        Ruling, Tool, Verdict, account,
+        ledger::{Measure, Tally},
+    },
+    rules::{
+        Case, Read, all,
+        delete::{Account, Assessed, Deletion, Plan},
+        or_nothing,
+        ownership::{self, Actor, Tie},
+        stops, waivers,
+    },
+};
+
+/// No hold or grant is for this revision, so a render is always judged afresh.
+const REVISION: &str = "a render that is not applied";
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Preview {
+    pub owner: ObjectId,
+    pub tool: Tool,
+    pub caller: String,
+    pub allowed: bool,
+    pub reason: Option<Reason>,
+    /// What speaks against the plan as a whole.
+    pub refusals: Vec<Finding>,
+    pub warnings: Vec<Finding>,
+    pub inventory: usize,
+    pub rendered: usize,
+    pub added: usize,
+    /// What leaves the inventory, those with findings first.
+    pub candidates: Vec<Departure>,
+    pub budget: Vec<Allowance>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Departure {
+    pub object: ObjectId,
+    pub action: Fate,
+    /// A volume's size, or a load balancer's address.
+    pub detail: Option<String>,
+    /// Another owner that marks or lists it.
+    pub other_owner: Option<ObjectId>,
+    pub protected: bool,
+    pub counted: bool,
+    pub refusals: Vec<Finding>,
+    pub warnings: Vec<Finding>,
+    pub approval: Option<Approved>,
+    pub cascade: Vec<Casualty>,
+    #[serde(skip)]
+    pub remedy: Option<Remedy>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Fate {
+    Delete,
+    /// Another owner has taken it over, so the deployer leaves it.
+    Move,
+    /// The deployer spares it, as for a keep mark.
+    Keep,
+    Gone,
+}
+
+/// One limit of the owner's budget.
+#[derive(Debug, Serialize)]
+pub struct Allowance {
+    /// Its key in the policy.
+    pub limit: &'static str,
+    pub most: u32,
+    pub planned: u32,
+    /// By earlier deletes in the window.
+    pub spent: u32,
+}
+
+/// The account under which the owner's deployer usually runs. Anyone may run Helm or kpt.
+pub fn usual_caller(owner: &Owner) -> Option<Caller> {
+    let argo = Some(owner.controller_namespace.as_str()).filter(|own| !own.is_empty()).unwrap_or(owner.id.namespace());
+    let (namespace, name) = match owner.tool {
+        Tool::ArgoCD => (argo, "argocd-application-controller"),
+        Tool::ApplicationSet => (argo, "argocd-applicationset-controller"),
+        Tool::Flux => ("flux-system", "kustomize-controller"),
+        Tool::HelmController => ("flux-system", "helm-controller"),
+        Tool::Fleet => ("cattle-fleet-system", "fleet-agent"),
+        Tool::Helm | Tool::ApplySet | Tool::Kpt | Tool::Kapp => return None,
+    };
+    Some(Caller::named(owner.acts_as.clone().unwrap_or_else(|| account(namespace, name))))
+}
+
+/// Why no plan can be made for this owner.
+pub fn obstacle(owner: &Owner) -> Option<String> {
+    match &owner.broken {
+        Some(why) => Some(format!("its record cannot be trusted: {why}")),
+        None if owner.remote => Some("it deploys to another cluster, where the evidence is".into()),
+        None if matches!(owner.tool, Tool::ApplySet | Tool::Kapp) => Some(format!("{} keeps no inventory", owner.tool)),
+        None => None,
+    }
+}
+
+/// The owner as its record would be in the middle of the sync.
+pub fn syncing(owner: &Owner, render: &BTreeMap<ObjectId, Object>) -> Owner {
+    let leaves = |id: &ObjectId| owner.member(id).is_some() && !render.contains_key(id);
+    let state = |id: &ObjectId| match render.get(id) {
+        None => MemberState::Leaving,
+        // It goes on using something that leaves, so it still counts as a user.
+        Some(new) if new.references.iter().any(|reference| leaves(&reference.to)) => MemberState::Wanted,
+        Some(_) => MemberState::OutOfSync,
+    };
+    let old = owner.inventory().map(|id| Member { id: id.clone(), state: state(id) });
+    let new = render.keys().filter(|id| matches!(owner.member(id), None | Some(MemberState::Arriving)));
+    let new = new.map(|id| Member { id: id.clone(), state: MemberState::Arriving });
+    let mut syncing = Owner { activity: Activity::Pruning, revision: REVISION.into(), ..owner.clone() };
+    syncing.terminating = false;
+    syncing.list::<String>(old.chain(new).map(Ok));
+    syncing
+}
+
+/// Judges the plan of an owner made by [`syncing`].
+pub fn preview(case: &Case, owner: &Arc<Owner>, caller: &Caller) -> Read<Preview> {
+    let front = if owner.tool == Tool::Helm { ownership::front(case, &owner.id)? } else { None };
+    let (tool, id) = (owner.tool, owner.id.clone());
+    let tie = Tie { tool, id, owner: Some(owner.clone()), proof: None, listed: true, elsewhere: false };
+    let actor = Actor { tool, tie: Some(tie), front, hub: false };
+    let account = Account::of(case, caller, Some(&actor))?;
+    let ledger = case.ledger(&account.budget)?;
+    let plan = Plan { owner, members: owner.plan().unwrap_or_default(), path: Path::Prune, survey: None };
+    let deletion = Deletion { caller, actor: Some(&actor), orphan: false };
+    let (mut members, mut objections) = (Vec::new(), Vec::new());
+    if !plan.members.is_empty() {
+        objections = stops::examine(case, caller, &owner.id, true)?;
+        if let Some((assessed, ruling)) = plan.submit(case, deletion, &account, ledger, case.now)? {
+            members = assessed;
+            if let Ruling::Over(finding) | Ruling::Held { finding, .. } = ruling {
+                objections.push(finding.clone());
+            }
+        }
+    }
+    let verdict = weigh(case, caller, owner, &members, objections)?;
+    let assessed: BTreeMap<_, _> = members.iter().map(|member| (&member.object.id, member)).collect();
+    let mut candidates = all(plan.members.iter().map(|id| departure(case, owner, id, assessed.get(id).copied())))?;
+    candidates.sort_by_key(|it| (it.refusals.is_empty(), it.warnings.is_empty(), it.action, !it.protected));
+    let reason = verdict.reason().or_else(|| members.iter().find_map(|member| member.verdict.reason()));
+    let count = |state| owner.members.iter().filter(|member| member.state == state).count();
+    let planned = members.iter().filter_map(|member| member.weight).sum();
+    Ok(Preview {
+        owner: actor.face().map_or(&owner.id, |face| &face.id).clone(),
+        tool: actor.face().map_or(tool, |face| face.tool),
+        caller: caller.name.clone(),
+        allowed: reason.is_none(),
+        reason,
+        refusals: verdict.refusals,
+        warnings: verdict.warnings,
+        inventory: owner.inventory().count(),
+        rendered: owner.members.len() - count(MemberState::Leaving),
+        added: count(MemberState::Arriving),
+        candidates,
+        budget: budget(case, &account, planned, ledger.spent(case.policy.blast_radius.window.0, case.now)),
+    })
+}
+
+/// Each delete meets these under its own overrides and approvals, so the strictest outcome is the plan's.
+fn weigh(case: &Case, caller: &Caller, owner: &Owner, members: &[Assessed], findings: Vec<Finding>) -> Read<Verdict> {
+    let release = Arc::new(Object::named(owner.id.clone()));
+    // Helm is stopped once, at the write of its record.
+    let whole = (owner.tool == Tool::Helm && !members.is_empty()).then_some(&release);
+    let each = members.iter().filter(|member| whole.is_none() && member.verdict.approval.is_none());
+    let verdicts = all(each.map(|member| &member.object).chain(whole).map(|object| {
+        let mut verdict = Verdict::default();
+        waivers::apply_policy(case, waivers::subject(case, caller, object)?, findings.clone(), &mut verdict);
+        Ok(verdict)
+    }))?;
+    Ok(verdicts.into_iter().max_by_key(|verdict| (verdict.refusals.len(), verdict.warnings.len())).unwrap_or_default())
+}
+
+fn departure(case: &Case, owner: &Owner, id: &ObjectId, assessed: Option<&Assessed>) -> Read<Departure> {
+    let stored = case.object(id)?.filter(|object| !object.terminating());
+    let ties = stored.map_or(Ok(Vec::new()), |object| or_nothing(ownership::ties(case, object)))?;
+    let other = ties.iter().find(|tie| tie.unit() != owner.unit()).map(|tie| tie.id.clone());
+    let verdict = assessed.map(|assessed| assessed.verdict.clone()).unwrap_or_default();
+    let action = match stored {
+        _ if assessed.is_some() => Fate::Delete,
+        None => Fate::Gone,
+        Some(object) if other.is_none() && deployers::of(owner.tool).spares(object, Path::Prune) => Fate::Keep,
+        Some(_) => Fate::Move,
+    };
+    Ok(Departure {
+        object: id.clone(),
+        action,
+        detail: stored.and_then(|object| object.size_or_address()),
+        other_owner: other,
+        protected: stored.is_some_and(|object| case.policy.protects(object)),
+        counted: assessed.is_some_and(|assessed| assessed.weight.is_some()),
+        remedy: (!verdict.allowed()).then(|| waivers::remedy(&verdict, &[])),
+        refusals: verdict.refusals,
+        warnings: verdict.warnings,
+        approval: verdict.approval,
+        cascade: verdict.cascade,
+    })
+}
+
+fn budget(case: &Case, account: &Account, planned: Tally, spent: Tally) -> Vec<Allowance> {
+    let limits = case.policy.blast_radius.limits(&account.budget);
+    let percent = |part: u32| part.saturating_mul(100).checked_div(account.inventory).unwrap_or_default();
+    let all = [
+        ("maxPercent", limits.percent, percent(planned.objects), percent(spent.objects)),
+        ("maxObjects", limits.objects, planned.objects, spent.objects),
+        ("maxClusterScoped", limits.cluster_scoped, planned.cluster_scoped, spent.cluster_scoped),
+        ("maxExternalAssets", limits.external, planned.external, spent.external),
+        ("maxCascades", limits.cascades, planned.cascades, spent.cascades),
+    ];
+    let share_applies = planned.objects + spent.objects > limits.percent_above;
+    let applies = |limit: &str| if limit == "maxPercent" { share_applies } else { account.measure != Measure::Share };
+    all.into_iter()
+        .filter(|(limit, ..)| applies(limit))
+        .map(|(limit, most, planned, spent)| Allowance { limit, most, planned, spent })
+        .collect()
+}
