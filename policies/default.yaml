@@ -68,6 +68,9 @@ approvals:
   maxDuration: 168h
   secondPerson: false
 
+metrics:
+  maxTeams: 20
+
 # argocd-server is absent: it relays a person's click, which is no prune.
 deployers:
   # An Argo CD on another cluster acts as this account, so its Applications are not here.

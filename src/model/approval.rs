@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Approved, Installation, Object, ObjectId, Policy, Reason, policy::same_kind};
+use super::{Approved, Installation, Kind, Object, ObjectId, Policy, Reason, policy::same_kind};
 
 /// The `spec` of a ChangeApproval.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -72,12 +72,15 @@ impl Target {
         }
     }
 
+    pub fn is_of(&self, kind: Kind) -> bool {
+        same_kind(&self.kind, kind.name) && self.group.as_ref().is_none_or(|group| group == kind.group)
+    }
+
     /// Whether an approval stored in `stored_in` means this object, and reaches it.
     pub fn names(&self, id: &ObjectId, stored_in: &str, guard: &Installation) -> bool {
         let namespace = if self.namespace.is_empty() { stored_in } else { &self.namespace };
         self.name == id.name()
-            && same_kind(&self.kind, id.kind().name)
-            && self.group.as_ref().is_none_or(|group| group == id.kind().group)
+            && self.is_of(id.kind())
             && (id.namespace().is_empty() || id.namespace() == namespace)
             && (stored_in == guard.namespace || stored_in == id.home())
     }

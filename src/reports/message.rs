@@ -22,10 +22,10 @@ const MAX_WARNING_LENGTH: usize = 256;
 
 /// One line in which no part of `text` can steer a terminal or a deployer.
 pub fn defuse(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let words = text.split(|c: char| c.is_whitespace() || shell::unprintable(c)).filter(|word| !word.is_empty());
     let mut line = words.collect::<Vec<_>>().join(" ");
     for phrase in DANGEROUS_PHRASES {
-        while let Some(start) = line.to_ascii_lowercase().find(phrase) {
+        for (start, _) in line.to_ascii_lowercase().match_indices(phrase) {
             let range = start..start + phrase.len();
             line.replace_range(range.clone(), &line[range].replace(' ', "-"));
         }
@@ -80,7 +80,10 @@ pub fn way_forward(id: &ObjectId, remedy: &Remedy, catalog: &Catalog) -> String 
 }
 
 fn approve_command(target: &[String], arguments: &[String]) -> String {
-    format!("prune-guard approve {} --reason \"why\"", shell::line(target.iter().chain(arguments)))
+    let words = || target.iter().chain(arguments);
+    // An RBAC name can hold any text, and defusing must not turn it into the name of something else.
+    let readable = Some(shell::line(words())).filter(|line| *line == defuse(line));
+    format!("prune-guard approve {} --reason \"why\"", readable.unwrap_or_else(|| shell::spaceless_line(words())))
 }
 
 /// `pvc/db -n shop`, with a name for the kind that means nothing else in this cluster.

@@ -1,33 +1,27 @@
 //! Checks the guard's own documents as they are written: the policy and approvals.
 
-use super::case::{Case, Read, or_nothing};
+use super::{
+    case::{Case, Read, or_nothing},
+    matching::never_matched,
+};
 use crate::model::{
-    Action, Approval, CLOCK_SLACK, Change, Finding, KindError, Lookup, POLICY_KEY, Policy, Reason, Request, Verdict,
-    json::Fields, kinds,
+    Action, Approval, CLOCK_SLACK, Change, Finding, Lookup, POLICY_KEY, Policy, Reason, Request, Target, Verdict,
+    json::Fields, kinds, policy::same_kind,
 };
 
 pub fn judge_policy(case: &Case, change: &Change) -> Read<Verdict> {
-    let refuse =
-        |problem: String| Ok(Verdict::refuse(Finding::new(Reason::InvalidPolicy, format!("{POLICY_KEY}: {problem}."))));
-    if !change.old.is_null() && change.old["data"] == change.new["data"] {
+    if !change.old.is_null() && ["data", "binaryData"].iter().all(|field| change.old[field] == change.new[field]) {
         return Ok(Verdict::default());
     }
-    let Some(text) = change.new["data"][POLICY_KEY].as_str() else {
-        return refuse("the ConfigMap has no such key".into());
-    };
-    let policy = match Policy::parse(text) {
-        Ok(policy) => policy,
-        Err(error) => return refuse(error.to_string()),
-    };
-    let mut verdict = Verdict::default();
-    // Only a warning: the CRD may come later.
-    let built_in = Policy::built_in();
-    for entry in policy.protected.iter().filter(|entry| !built_in.protected.contains(entry)) {
-        if !case.catalog.stored().any(|resource| entry.kind.matches(&entry.group, resource.kind())) {
-            let text = format!("protected names {}, and this cluster has no such kind yet.", entry.kind);
-            verdict.warnings.push(Finding::advice(Reason::InvalidPolicy, text));
+    let policy = match Policy::from_config_map(&change.new) {
+        Ok((_, policy)) => policy,
+        Err(error) => {
+            let text = format!("{POLICY_KEY}: {error}. The policy in force stays as it is.");
+            return Ok(Verdict::refuse(Finding::new(Reason::InvalidPolicy, text)));
         }
-    }
+    };
+    let warnings = idle_entries(case, &policy).into_iter().map(|text| Finding::advice(Reason::InvalidPolicy, text));
+    let mut verdict = Verdict { warnings: warnings.collect(), ..Verdict::default() };
     if let Some(wanted) = policy.cluster.filter(|wanted| !wanted.is_empty())
         && wanted != or_nothing(case.cluster_id())?
     {
@@ -37,6 +31,38 @@ pub fn judge_policy(case: &Case, change: &Change) -> Read<Verdict> {
         ));
     }
     Ok(verdict)
+}
+
+/// The entries that have no effect. Only warnings: a CRD may come later, and Git keeps expired overrides.
+fn idle_entries(case: &Case, policy: &Policy) -> Vec<String> {
+    let built_in = Policy::built_in();
+    let mut named = Vec::new();
+    for (number, entry) in policy.protected.iter().enumerate().filter(|(_, entry)| !built_in.protected.contains(entry))
+    {
+        named.push((format!("protected[{number}]"), &entry.group, &entry.kind));
+    }
+    for (number, entry) in policy.ordinary.iter().enumerate().filter(|(_, entry)| !built_in.ordinary.contains(entry)) {
+        named.push((format!("ordinary[{number}]"), &entry.group, &entry.kind));
+    }
+    for (number, entry) in policy.shared.iter().enumerate() {
+        named.push((format!("shared[{number}]"), &entry.group, &entry.kind));
+    }
+    for (number, entry) in policy.overrides.iter().enumerate() {
+        named.extend(entry.kinds.iter().map(|kind| (format!("overrides[{number}]"), &None, kind)));
+    }
+    let unmatched = named.into_iter().filter_map(|(path, group, kind)| {
+        let found: Vec<_> = case.catalog.stored().filter(|found| kind.matches(group, found.kind())).collect();
+        let why = match (found.is_empty(), case.catalog.resolve(&kind.to_string())) {
+            (true, Ok(meant)) => format!("did you mean kind {} in group {:?}?", meant.kind.name, meant.kind.group),
+            (true, Err(_)) => "this cluster has no such kind yet.".into(),
+            _ if found.iter().all(|found| never_matched(found.kind())) => "the guard never sees its deletes.".into(),
+            _ => return None,
+        };
+        Some(format!("{kind} in {path} has no effect: {why}"))
+    });
+    let expired = policy.overrides.iter().enumerate().filter(|(_, entry)| entry.expired(case.now));
+    let expired = expired.map(|(number, entry)| format!("overrides[{number}] has expired ({}).", entry.reason));
+    unmatched.chain(expired).collect()
 }
 
 pub fn judge_approval(case: &Case, request: &Request, change: &Change) -> Read<Verdict> {
@@ -69,9 +95,13 @@ pub fn judge_approval(case: &Case, request: &Request, change: &Change) -> Read<V
     }
     // Accepted, since a deployer applies old approvals from Git again and again.
     let expired = approval.expires.is_some_and(|expires| expires <= case.now);
-    let warning =
-        expired.then(|| Finding::advice(Reason::InvalidApproval, format!("{id} has expired and has no effect.")));
-    Ok(Verdict { warnings: Vec::from_iter(warning), ..Verdict::default() })
+    let expired = expired.then(|| format!("{id} has expired and has no effect."));
+    // Its CRD may be gone by now, or a second old.
+    let unknown = !case.catalog.stored().any(|resource| approval.target.is_of(resource.kind()));
+    let unknown =
+        unknown.then(|| format!("{id} names the kind {}, which this cluster does not have.", approval.target.kind));
+    let warnings = expired.into_iter().chain(unknown).map(|text| Finding::advice(Reason::InvalidApproval, text));
+    Ok(Verdict { warnings: warnings.collect(), ..Verdict::default() })
 }
 
 /// What is wrong with an approval, whoever writes it.
@@ -101,15 +131,12 @@ pub fn problem(case: &Case, approval: &Approval, stored_in: &str) -> Option<Stri
     {
         return Some("a takeover must name its fields in takeover.fields".into());
     }
-    let group = target.group.as_deref().filter(|group| !group.is_empty());
-    let resource = case.catalog.resolve(&group.map_or(target.kind.clone(), |group| format!("{}.{group}", target.kind)));
-    let home = match resource {
-        Ok(resource) if resource.kind() == kinds::NAMESPACE => target.name.as_str(),
-        Ok(resource) if !resource.namespaced => "",
-        Ok(resource) if !crate::model::policy::same_kind(&target.kind, &resource.kind.name) => {
-            return Some(format!("target.kind must be {}, not its short name", resource.kind.name));
-        }
-        Ok(_) | Err(KindError::Unknown(_) | KindError::Ambiguous(..)) if target.namespace.is_empty() => stored_in,
+    let meant: Vec<_> = case.catalog.stored().filter(|resource| target.is_of(resource.kind())).collect();
+    let home = match meant.iter().find(|resource| !resource.custom()).or(meant.first()) {
+        Some(resource) if resource.kind() == kinds::NAMESPACE => target.name.as_str(),
+        Some(resource) if !resource.namespaced => "",
+        None if let Some(mistake) = misnamed(case, target) => return Some(mistake),
+        _ if target.namespace.is_empty() => stored_in,
         _ => &target.namespace,
     };
     (stored_in != case.guard.namespace && stored_in != home).then(|| {
@@ -117,5 +144,16 @@ pub fn problem(case: &Case, approval: &Approval, stored_in: &str) -> Option<Stri
             "an approval in {stored_in} reaches only that namespace; for this target, write it in {}",
             case.guard.namespace
         )
+    })
+}
+
+/// Why a target names no kind, if it is clear which built-in one was meant.
+fn misnamed(case: &Case, target: &Target) -> Option<String> {
+    let meant = &case.catalog.resolve(&target.kind).ok()?.kind;
+    // A group with a dot may be that of a CRD which is not installed.
+    let foreign = target.group.as_ref().is_some_and(|group| group.contains('.') && *group != meant.group);
+    (!foreign).then(|| match same_kind(&target.kind, &meant.name) {
+        true => format!("{} is in the group {:?}; correct target.group", meant.name, meant.group),
+        false => format!("target.kind must be {}", meant.name),
     })
 }

@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, LazyLock};
 
+use jiff::Timestamp;
+
 use super::case::{Case, Halt, Read, all, or_nothing};
 use crate::model::{
     Action, Approval, Caller, Finding, Lookup, Object, ObjectId, Pairs, Reason, Remedy, Verdict, kinds,
@@ -42,9 +44,10 @@ pub fn apply_policy(case: &Case, subject: Subject, findings: impl IntoIterator<I
 /// The approvals in force for an action on an object, each with the object that stores it.
 pub struct Approvals<'c> {
     pub usable: Vec<(&'c Object, &'c Approval)>,
-    /// Why one that names the object does not count.
+    /// One that is for another cluster.
     objection: Option<Finding>,
-    own: bool,
+    /// Why the newest of the others that name the object does not count, and when that was written.
+    near_miss: Option<(Timestamp, String)>,
 }
 
 /// Where approvals are looked up.
@@ -70,16 +73,15 @@ pub fn approvals<'c>(
             all(homes.map(|home| or_nothing(case.approvals(home))))?.into_iter().flatten().collect()
         }
     };
-    let mut found = Approvals { usable: Vec::new(), objection: None, own: false };
+    let mut found = Approvals { usable: Vec::new(), objection: None, near_miss: None };
     for (stored, approval) in stored.into_iter().filter_map(|stored| Some((&**stored, stored.approval()?))) {
-        if approval.action != action
-            || !approval.covers(stored, object, case.guard)
-            || !approval.in_force(stored.created, case.policy, case.now)
-        {
+        if approval.action != action || !approval.target.names(&object.id, stored.id.namespace(), case.guard) {
             continue;
         }
-        if case.policy.approvals.second_person && approval.approved_by == caller {
-            found.own = true;
+        if let Some(why) = shortfall(case, caller, stored, approval, object) {
+            if found.near_miss.as_ref().is_none_or(|(written, _)| *written <= stored.created) {
+                found.near_miss = Some((stored.created, format!(" {} does not count: {why}.", stored.id)));
+            }
             continue;
         }
         match if approval.cluster.is_empty() { Ok("") } else { case.cluster_id() } {
@@ -95,6 +97,21 @@ pub fn approvals<'c>(
     Ok(found)
 }
 
+/// Why an approval that names the object does not count.
+fn shortfall(case: &Case, caller: &str, stored: &Object, approval: &Approval, object: &Object) -> Option<String> {
+    let rules = &case.policy.approvals;
+    if !approval.covers(stored, object, case.guard) {
+        Some("it is for an earlier object of this name".into())
+    } else if let Some(expires) = approval.expires.filter(|expires| *expires <= case.now) {
+        Some(format!("it expired at {expires}"))
+    } else if !approval.in_force(stored.created, case.policy, case.now) {
+        Some(format!("it must expire within {}", rules.max_duration))
+    } else {
+        (rules.second_person && approval.approved_by == caller)
+            .then(|| "it is your own, and the policy asks for a second person".into())
+    }
+}
+
 impl Approvals<'_> {
     /// Lifts the refusals that these approvals cover.
     pub fn apply(&self, verdict: &mut Verdict) {
@@ -105,13 +122,17 @@ impl Approvals<'_> {
                 verdict.approval = Some(approval.approved(stored));
             }
         }
-        if let Some(first) = verdict.refusals.first_mut().filter(|_| self.own) {
-            first.text.push_str(" Your own approval does not count: the policy asks for a second person.");
+        if verdict.allowed() || !self.usable.is_empty() {
+            return;
         }
-        if !verdict.allowed() {
-            verdict.refusals.extend(self.objection.clone());
-            verdict.refusals.sort_by_key(|finding| finding.reason);
+        // One verdict can be weighed several times.
+        if let Some((_, note)) = &self.near_miss
+            && !verdict.refusals.iter().any(|finding| finding.text.contains(note))
+        {
+            verdict.refusals[0].text.push_str(note);
         }
+        verdict.refusals.extend(self.objection.clone().filter(|objection| !verdict.refusals.contains(objection)));
+        verdict.refusals.sort_by_key(|finding| finding.reason);
     }
 }
 

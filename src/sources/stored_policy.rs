@@ -8,16 +8,14 @@ use super::{
     api::{Api, ApiError, Place},
     resources,
 };
-use crate::model::{POLICY_CONFIG_MAP, POLICY_KEY, Policy, json::Fields, policy::PolicyError};
+use crate::model::{Policy, json::Fields, policy::PolicyError};
 
 pub const LAST_GOOD_LEASE: &str = "prune-guard-last-good-policy";
 pub const LAST_GOOD_KEY: &str = "prune-guard.dev/policy";
 
 /// The text of a policy ConfigMap, and what it says.
-pub fn read(config_map: &Value) -> Result<(&str, Policy), PolicyError> {
-    let missing = || PolicyError { line: None, problem: format!("the ConfigMap has no key {POLICY_KEY}") };
-    let text = config_map["data"][POLICY_KEY].as_str().ok_or_else(missing)?;
-    Ok((text, Policy::parse(text)?))
+pub fn read(config_map: &Value) -> Result<(String, Policy), PolicyError> {
+    Policy::from_config_map(config_map)
 }
 
 pub async fn last_good_text(api: &Api, namespace: &str) -> Result<Option<String>, ApiError> {
@@ -29,13 +27,4 @@ pub async fn last_good_text(api: &Api, namespace: &str) -> Result<Option<String>
 pub async fn last_good(api: &Api, namespace: &str) -> Result<Arc<Policy>, ApiError> {
     let policy = last_good_text(api, namespace).await?.and_then(|text| Policy::parse(&text).ok());
     Ok(policy.map_or_else(Policy::built_in, Arc::new))
-}
-
-/// The policy that a guard in this namespace would use now.
-pub async fn in_force(api: &Api, namespace: &str) -> Result<Arc<Policy>, ApiError> {
-    let stored = api.get(Place::new(&resources::CONFIG_MAPS, namespace, POLICY_CONFIG_MAP), true).await?;
-    match stored.as_ref().map(read) {
-        Some(Ok((_, policy))) => Ok(Arc::new(policy)),
-        _ => last_good(api, namespace).await,
-    }
 }

@@ -1,10 +1,13 @@
-//! The trail that a review leaves: metrics, one log line, and Events on the object and its owner.
+//! The trail that a review leaves: metrics, log lines, and Events on the object and its owner.
 
-use std::sync::{Arc, mpsc};
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex, PoisonError, mpsc},
+};
 
 use super::events::{Events, MAX_MESSAGE, Note};
 use crate::{
-    model::{Reason, Request, Verdict},
+    model::{Lookup, Object, Reason, Request, Verdict, kinds},
     reports::message,
     rules::stops::STANDBY_RETRY_SECONDS,
     sources::{Cluster, Source},
@@ -12,11 +15,15 @@ use crate::{
 
 /// The annotation of a takeover refusal's Event that lists the fields, as JSON.
 pub const TAKEN_KEY: &str = "prune-guard.dev/taken";
+/// The annotation of an Event that names the caller of the latest request.
+const CALLER_KEY: &str = "prune-guard.dev/caller";
 const QUEUE: usize = 256;
 
 pub struct Audit {
     queue: mpsc::SyncSender<(Request, Verdict)>,
     trail: Arc<Trail>,
+    /// The teams that have a series of their own.
+    teams: Mutex<HashSet<String>>,
 }
 
 struct Trail {
@@ -31,19 +38,36 @@ impl Audit {
         let writer = trail.clone();
         // A thread, since a slow reader of the log would block a task.
         std::thread::spawn(move || reviews.into_iter().for_each(|(request, verdict)| writer.write(&request, &verdict)));
-        Self { queue, trail }
+        Self { queue, trail, teams: Mutex::default() }
     }
 
     pub fn record(&self, mut request: Request, mut verdict: Verdict) {
         let dry_run = if request.dry_run { "true" } else { "false" };
-        if let Some(reason) = verdict.reason() {
-            metrics::counter!("prune_guard_refusals_total", "reason" => reason.as_str(), "dry_run" => dry_run)
-                .increment(1);
-        } else if let Some(warning) = verdict.warnings.first() {
-            let name = if warning.advisory { "prune_guard_warnings_total" } else { "prune_guard_would_refuse_total" };
-            metrics::counter!(name, "reason" => warning.reason.as_str(), "dry_run" => dry_run).increment(1);
-        } else if verdict.approval.is_none() {
+        let count = |name: &'static str, reason: Reason| {
+            metrics::counter!(name, "reason" => reason.as_str(), "dry_run" => dry_run).increment(1);
+        };
+        // Warnings are about a change that happens, and one of each reason is enough.
+        verdict.warnings.retain(|_| verdict.refusals.is_empty());
+        verdict.warnings.sort_by_key(|warning| (warning.reason, warning.advisory));
+        verdict.warnings.dedup_by_key(|warning| warning.reason);
+        if verdict.allowed() && verdict.warnings.is_empty() && verdict.approval.is_none() {
             return;
+        }
+        for advice in verdict.warnings.iter().filter(|warning| warning.advisory) {
+            count("prune_guard_warnings_total", advice.reason);
+        }
+        let would_refuse = verdict.warnings.iter().find(|warning| !warning.advisory).map(|warning| warning.reason);
+        if let Some(reason) = verdict.reason().or(would_refuse) {
+            count(
+                if verdict.allowed() { "prune_guard_would_refuse_total" } else { "prune_guard_refusals_total" },
+                reason,
+            );
+            if !request.dry_run
+                && let Some(team) = self.team(&request.object)
+            {
+                metrics::counter!("prune_guard_team_refusals_total", "team" => team, "reason" => reason.as_str())
+                    .increment(1);
+            }
         }
         (request.change, verdict.cascade) = (None, Vec::new());
         // An audit line is never dropped: with the queue full, this review waits for it.
@@ -51,28 +75,47 @@ impl Audit {
             self.trail.write(&request, &verdict);
         }
     }
+
+    /// The team to count a refusal for, if the policy asks for that.
+    fn team(&self, object: &Object) -> Option<String> {
+        let (cluster, policy) = (&self.trail.cluster, self.trail.cluster.policy());
+        let label = policy.metrics.team_label.as_ref()?;
+        let home = cluster.index().objects(&Lookup::Known(kinds::NAMESPACE.id("", object.id.home())));
+        let Some(team) = home.first().and_then(|namespace| namespace.labels.get(label)) else {
+            return Some("none".into());
+        };
+        let mut teams = self.teams.lock().unwrap_or_else(PoisonError::into_inner);
+        if teams.len() < policy.metrics.max_teams as usize {
+            teams.insert(team.into());
+        }
+        Some(teams.get(team).map_or("other", String::as_str).into())
+    }
 }
 
 impl Trail {
     fn write(&self, request: &Request, verdict: &Verdict) {
+        let id = &request.object.id;
+        if let Some(reason) = verdict.reason() {
+            let text = message::refusal_within(id, verdict, &self.cluster.catalog(), MAX_MESSAGE);
+            return self.write_one(request, verdict, "refused", reason.as_str(), text);
+        }
+        if let Some(approved) = &verdict.approval {
+            let (operation, caller, by) = (request.operation.as_str(), &request.caller.name, &approved.by);
+            let text = format!(
+                "{operation} of {id} by {caller} was approved by {by} in {}: {}",
+                approved.approval, approved.reason
+            );
+            self.write_one(request, verdict, "approved", "Approved", message::defuse(&text));
+        }
+        for warning in &verdict.warnings {
+            let allowed = if warning.advisory { "" } else { " It was allowed, since the policy only warns." };
+            let text = message::shorten(&message::defuse(&warning.to_string()), MAX_MESSAGE - allowed.len());
+            self.write_one(request, verdict, "warned", warning.reason.as_str(), text + allowed);
+        }
+    }
+
+    fn write_one(&self, request: &Request, verdict: &Verdict, outcome: &str, reason: &'static str, text: String) {
         let (object, owner, approval) = (&request.object, verdict.owner.as_ref(), verdict.approval.as_ref());
-        let (outcome, reason, text) = match (verdict.reason(), verdict.warnings.first(), approval) {
-            (Some(reason), ..) => (
-                "refused",
-                reason.as_str(),
-                message::refusal_within(&object.id, verdict, &self.cluster.catalog(), MAX_MESSAGE),
-            ),
-            (_, _, Some(approved)) => {
-                let (operation, by) = (request.operation.as_str(), &approved.by);
-                let text = format!(
-                    "{operation} of {} by {} was approved by {by} in {}: {}",
-                    object.id, request.caller.name, approved.approval, approved.reason
-                );
-                ("approved", "Approved", message::defuse(&text))
-            }
-            (_, Some(warning), _) => ("warned", warning.reason.as_str(), message::defuse(&warning.to_string())),
-            _ => return,
-        };
         let standby = verdict.reason() == Some(Reason::ClusterStandby);
         tracing::info!(
             outcome,
@@ -100,6 +143,7 @@ impl Trail {
             return;
         }
         let mut note = Note { warning: outcome != "approved", ..Note::warning(object, reason, text) };
+        note.annotations.push((CALLER_KEY, request.caller.name.clone()));
         if let Some(owner) = owner.filter(|owner| owner.record != object.id) {
             self.events.publish(Note { about: owner.record.clone(), uid: owner.uid.clone(), ..note.clone() });
         }

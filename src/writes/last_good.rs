@@ -40,7 +40,7 @@ pub async fn keep_policy(cluster: Arc<Cluster>, events: Events, loaded: watch::S
                     tracing::info!(resource_version = object.resource_version, mode = ?policy.mode, "policy loaded");
                     cluster.set_policy(Arc::new(policy), object.version());
                     loaded.send_replace(true);
-                    unsaved = Some(text.to_owned());
+                    unsaved = Some(text);
                 }
                 (Some(Err(error)), Some(object)) => {
                     tracing::error!(%error, "policy is invalid; the last good one stays in force");
@@ -55,7 +55,10 @@ pub async fn keep_policy(cluster: Arc<Cluster>, events: Events, loaded: watch::S
                         cluster.set_policy(policy, 0);
                         loaded.send_replace(true);
                     }
-                    Err(error) => (retry, ()) = (true, tracing::warn!(%error, "last good policy not read")),
+                    Err(error) => {
+                        tracing::warn!(%error, "last good policy not read");
+                        retry = true;
+                    }
                 }
             }
         }

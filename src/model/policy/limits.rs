@@ -27,6 +27,7 @@ pub struct BlastRadius {
     /// A service account's delete of an unowned object younger than this is not counted.
     pub churn_age: Period,
     /// Other limits for some owners or callers. The first match decides.
+    #[serde(deserialize_with = "super::or_empty")]
     pub budgets: Vec<BudgetLimits>,
 }
 

@@ -2,7 +2,10 @@
 //!
 //! The doc comments on these types are the descriptions in `policies/policy.schema.json`.
 
+mod check;
+mod error;
 mod limits;
+mod outline;
 mod overrides;
 mod read;
 mod tables;
@@ -11,10 +14,12 @@ mod values;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use self::values::or_empty;
 pub use self::{
+    error::{PolicyError, nearest},
     limits::{BlastRadius, Limits},
     overrides::{Override, OverrideMode, Subject},
-    read::{MAX_POLICY_BYTES, PolicyError, nearest},
+    read::MAX_POLICY_BYTES,
     tables::{DeployerAccount, ExternalAsset, GuardedFinalizer, Injected, KeptWhen, KindMatch, Lock, ScratchClaim},
     values::{Deadline, Glob, KindName, Percent, Period, any_matches, optional_matches, same_kind},
 };
@@ -33,40 +38,61 @@ pub struct Policy {
     /// The UID of `kube-system`. If it is set and differs from this cluster's, deletes are refused.
     pub cluster: Option<String>,
     /// Kinds whose deletes need evidence, and are refused while the guard is down. The first match decides.
+    #[serde(deserialize_with = "or_empty")]
     pub protected: Vec<Protected>,
     /// Kinds checked for locks, sharing and blast radius only. Every kind in an inventory is added.
+    #[serde(deserialize_with = "or_empty")]
     pub ordinary: Vec<KindMatch>,
     /// Objects with consumers that the cluster does not show.
+    #[serde(deserialize_with = "or_empty")]
     pub shared: Vec<Shared>,
     /// Exceptions. The first that matches a finding decides.
+    #[serde(deserialize_with = "or_empty")]
     pub overrides: Vec<Override>,
+    #[serde(deserialize_with = "or_empty")]
     pub blast_radius: BlastRadius,
+    #[serde(deserialize_with = "or_empty")]
     pub approvals: Approvals,
     /// The callers that prune for a deployer.
+    #[serde(deserialize_with = "or_empty")]
     pub deployers: Vec<DeployerAccount>,
     /// Labels that may hold the name of an Argo CD Application.
+    #[serde(deserialize_with = "or_empty")]
     pub instance_labels: Vec<String>,
     /// Namespaces that are locked because Kubernetes needs them.
+    #[serde(deserialize_with = "or_empty")]
     pub system_namespaces: Vec<Glob>,
     /// Namespaces that are locked because a deployer runs in them.
+    #[serde(deserialize_with = "or_empty")]
     pub deployer_namespaces: Vec<Glob>,
     /// Labels that lock an object.
+    #[serde(deserialize_with = "or_empty")]
     pub locks: Vec<Lock>,
     /// Objects that do not keep a Namespace from being empty.
+    #[serde(deserialize_with = "or_empty")]
     pub injected: Vec<Injected>,
     /// API groups that store nothing, so that a broken one blocks no delete.
+    #[serde(deserialize_with = "or_empty")]
     pub stateless_groups: Vec<Glob>,
     /// Claims that their operator deletes in routine work.
+    #[serde(deserialize_with = "or_empty")]
     pub scratch_claims: Vec<ScratchClaim>,
     /// Objects that stand for something outside the cluster.
+    #[serde(deserialize_with = "or_empty")]
     pub external_assets: Vec<ExternalAsset>,
     /// Finalizers that guard data or an external asset.
+    #[serde(deserialize_with = "or_empty")]
     pub finalizers: Vec<GuardedFinalizer>,
     /// Fields that a forced apply may not take from another manager. A path covers all that is below it.
+    #[serde(deserialize_with = "or_empty")]
     pub high_risk_fields: Vec<Glob>,
+    #[serde(deserialize_with = "or_empty")]
     pub standby: Standby,
     /// FlowSchemas that may point at an exempt priority level.
+    #[serde(deserialize_with = "or_empty")]
     pub exempt_flow_schemas: Vec<Glob>,
+    #[serde(deserialize_with = "or_empty")]
+    pub metrics: Metrics,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -122,6 +148,15 @@ pub struct Approvals {
     pub second_person: bool,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Metrics {
+    /// A label of Namespaces. If it is set, refusals are also counted by its value.
+    pub team_label: Option<String>,
+    /// How many values get a series of their own. The rest count as `other`.
+    pub max_teams: u32,
+}
+
 /// How the standby cluster of a disaster-recovery pair is recognised.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -130,6 +165,7 @@ pub struct Standby {
     /// How long the cluster still counts as standby after the marker goes.
     pub grace: Period,
     /// Names of objects that controllers may change on a standby.
+    #[serde(deserialize_with = "or_empty")]
     pub except: Vec<Glob>,
 }
 

@@ -2,81 +2,61 @@
 
 use std::sync::{Arc, LazyLock};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Deserializer, de::Error as _};
 use serde_json::Value;
-use serde_saphyr::Error as YamlError;
 
-use super::{Policy, same_kind};
-use crate::model::{API_VERSION, kinds};
+use super::{Policy, PolicyError, check::check, outline::Outline, same_kind};
+use crate::model::{API_VERSION, POLICY_KEY, text};
 
 const BUILT_IN: &str = include_str!("../../../policies/default.yaml");
 
 /// The last good policy is kept in an annotation, which holds 256 KiB.
 pub const MAX_POLICY_BYTES: usize = 192 * 1024;
 
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{}{problem}", .line.map(|line| format!("line {line}: ")).unwrap_or_default())]
-pub struct PolicyError {
-    pub line: Option<u64>,
-    pub problem: String,
-}
-
 impl Policy {
     pub fn built_in() -> Arc<Policy> {
         static PARSED: LazyLock<Arc<Policy>> =
-            LazyLock::new(|| Arc::new(Policy::parse("").expect("a test reads the compiled-in policy")));
+            LazyLock::new(|| Arc::new(serde_saphyr::from_str(BUILT_IN).expect("a test reads the compiled-in policy")));
         PARSED.clone()
     }
 
     pub fn parse(text: &str) -> Result<Policy, PolicyError> {
         if text.len() > MAX_POLICY_BYTES {
             let problem = format!("the policy has {} bytes, and the most is {MAX_POLICY_BYTES}", text.len());
-            return Err(PolicyError { line: None, problem });
+            return Err(PolicyError::whole(problem));
         }
-        let text = text.trim_start_matches('\u{feff}');
-        // Read alone first, so that errors have the lines of the user's text.
-        let own: Policy = serde_saphyr::from_str::<Option<_>>(text)?.unwrap_or_default();
-        own.check(text)?;
-        let mut merged: Value = serde_saphyr::from_str(BUILT_IN)?;
-        overlay(&mut merged, serde_saphyr::from_str(text)?);
-        // Back through YAML, where an unquoted `true` or `1` is text wherever text is wanted.
-        Ok(serde_saphyr::from_str(&merged.to_string())?)
+        let text = &decode(text.as_bytes())?;
+        Self::read(text).map_err(|error| error.with_hint(text))
     }
 
-    /// Rules out entries that are well-formed and cannot be what was meant.
-    fn check(&self, text: &str) -> Result<(), PolicyError> {
-        let at = |key: &str, problem: String| {
-            let line = (1..).zip(text.lines()).find(|(_, line)| line.trim_start().starts_with(key));
-            Err(PolicyError { line: line.map(|(number, _)| number), problem: format!("{key}: {problem}") })
-        };
-        for entry in self.protected.iter().filter(|entry| entry.delete != super::Protection::Unguarded) {
-            let never = [kinds::POD, kinds::NODE, kinds::LEASE];
-            if let Some(kind) =
-                never.iter().find(|kind| entry.kind.to_string() != "*" && entry.kind.matches(&entry.group, **kind))
-            {
-                return at(
-                    "protected",
-                    format!("{} cannot be protected, since that could lock the cluster", kind.name),
-                );
+    fn read(text: &str) -> Result<Policy, PolicyError> {
+        let outline = Outline::of(text).map_err(|error| PolicyError::from_yaml(&error, &Outline::default()))?;
+        let mut documents: Vec<Policy> =
+            serde_saphyr::from_multiple(text).map_err(|error| PolicyError::from_yaml(&error, &outline))?;
+        if documents.len() > 1 {
+            return Err(PolicyError::whole(format!("a policy is one YAML document, and this is {}", documents.len())));
+        }
+        let own = documents.pop().unwrap_or_default();
+        check(&own, &outline)?;
+        Ok(overlay(own, &outline))
+    }
+
+    /// The text of a policy ConfigMap, and what it says.
+    pub fn from_config_map(config_map: &Value) -> Result<(String, Policy), PolicyError> {
+        let [data, binary] = ["data", "binaryData"].map(|field| &config_map[field]);
+        // kubectl puts a file that is not UTF-8 into binaryData.
+        let bytes = binary[POLICY_KEY].as_str().and_then(|encoded| BASE64_STANDARD.decode(encoded).ok());
+        let text = match (data[POLICY_KEY].as_str(), bytes) {
+            (Some(text), _) => text.to_owned(),
+            (None, Some(bytes)) => decode(&bytes)?,
+            (None, None) => {
+                let mut keys = [data, binary].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys());
+                let other = keys.next().map(|key| format!("; rename {key}")).unwrap_or_default();
+                return Err(PolicyError::whole(format!("the ConfigMap has no key {POLICY_KEY}{other}")));
             }
-        }
-        if self.injected.contains(&Default::default()) {
-            return at("injected", "an empty entry would make every Namespace count as empty".into());
-        }
-        if self
-            .scratch_claims
-            .iter()
-            .any(|entry| entry.parents.is_empty() && entry.labels.is_empty() && entry.name.is_none())
-        {
-            return at("scratchClaims", "an entry needs parents, labels or a name".into());
-        }
-        if self.external_assets.iter().any(|asset| !asset.names_kinds() && asset.finalizer.is_none()) {
-            return at("externalAssets", "an entry needs a group, a kind or a finalizer".into());
-        }
-        if self.blast_radius.budgets.iter().any(|entry| entry.owner.is_none() && entry.caller.is_none()) {
-            return at("budgets", "an entry needs an owner or a caller".into());
-        }
-        Ok(())
+        };
+        Policy::parse(&text).map(|policy| (text, policy))
     }
 
     /// The JSON Schema of a policy document.
@@ -90,55 +70,50 @@ impl Policy {
     }
 }
 
-fn overlay(base: &mut Value, own: Value) {
-    match (base, own) {
-        (_, Value::Null) => {}
-        (Value::Object(base), Value::Object(own)) => {
-            own.into_iter().for_each(|(key, value)| overlay(base.entry(key).or_insert(Value::Null), value));
-        }
-        (Value::Array(base), Value::Array(own)) => drop(base.splice(0..0, own)),
-        (base, own) => *base = own,
-    }
+fn decode(bytes: &[u8]) -> Result<String, PolicyError> {
+    text::decode(bytes).map_err(|error| PolicyError::whole(error.to_string()))
 }
 
-/// The choice that is most like `written`.
-pub fn nearest<'a>(written: &str, choices: impl IntoIterator<Item = &'a str>) -> &'a str {
-    let written: String = written.to_lowercase().chars().take(100).collect();
-    let likeness = |choice: &&str| strsim::jaro_winkler(&written, &choice.to_lowercase());
-    choices.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
+/// Merges typed values and not YAML trees, in which a namespace called `no` or `007` would stop being text.
+fn overlay(mut own: Policy, outline: &Outline) -> Policy {
+    let base = Policy::built_in();
+    macro_rules! values {
+        ($($($field:ident).+),*) => {$(
+            if !outline.gives(&camel_case(&[$(stringify!($field)),+].join("."))) {
+                own.$($field).+.clone_from(&base.$($field).+);
+            }
+        )*};
+    }
+    macro_rules! lists {
+        ($($($field:ident).+),*) => {$(own.$($field).+.extend_from_slice(&base.$($field).+);)*};
+    }
+    values!(api_version, kind, mode, approvals.max_duration, approvals.second_person, metrics.max_teams);
+    values!(blast_radius.window, blast_radius.max_objects, blast_radius.max_percent, blast_radius.churn_age);
+    values!(blast_radius.percent_applies_above, blast_radius.max_cluster_scoped, blast_radius.max_external_assets);
+    values!(blast_radius.max_cascades, blast_radius.max_error_percent, blast_radius.survey_after);
+    values!(standby.marker.namespace, standby.marker.name, standby.grace);
+    lists!(protected, ordinary, shared, overrides, blast_radius.budgets, deployers, instance_labels, locks, injected);
+    lists!(system_namespaces, deployer_namespaces, stateless_groups, scratch_claims, external_assets, finalizers);
+    lists!(high_risk_fields, standby.except, exempt_flow_schemas);
+    own
 }
 
-impl From<YamlError> for PolicyError {
-    fn from(error: YamlError) -> Self {
-        let problem = match error.without_snippet() {
-            YamlError::SerdeUnknownField { field, expected, .. } => {
-                format!("{field:?} is not a key here; the nearest is {:?}", nearest(field, expected.iter().copied()))
-            }
-            YamlError::SerdeUnknownVariant { variant, expected, .. } => {
-                format!(
-                    "{variant:?} is not a value here; the nearest is {:?}",
-                    nearest(variant, expected.iter().copied())
-                )
-            }
-            other => {
-                let text = other.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-                text.split(" at line ").next().unwrap_or_default().into()
-            }
-        };
-        Self { line: error.location().map(|location| location.line()), problem }
-    }
+fn camel_case(name: &str) -> String {
+    let mut words = name.split('_');
+    let first = words.next().unwrap_or_default().to_owned();
+    words.fold(first, |so_far, word| so_far + &word[..1].to_ascii_uppercase() + &word[1..])
 }
 
 pub fn api_version<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
     match String::deserialize(from)? {
         version if version == API_VERSION => Ok(version),
-        other => Err(D::Error::custom(format!("apiVersion is {other:?}, and must be {API_VERSION}"))),
+        other => Err(D::Error::custom(format!("it is {other:?}, and must be {API_VERSION}"))),
     }
 }
 
 pub fn document_kind<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
     match String::deserialize(from)? {
         kind if same_kind(&kind, "Policy") => Ok("Policy".into()),
-        other => Err(D::Error::custom(format!("kind is {other:?}, and must be Policy"))),
+        other => Err(D::Error::custom(format!("it is {other:?}, and must be Policy"))),
     }
 }

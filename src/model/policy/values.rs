@@ -9,9 +9,13 @@ use wildmatch::WildMatch;
 
 use crate::model::Kind;
 
+/// For a section whose entries may all be commented out.
+pub fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
+}
+
 /// Text in which `*` stands for any run of characters and `?` for one.
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(from = "String")]
+#[derive(Clone, Debug, PartialEq, JsonSchema)]
 #[schemars(with = "String", inline)]
 pub struct Glob {
     text: String,
@@ -21,6 +25,21 @@ pub struct Glob {
 impl From<String> for Glob {
     fn from(text: String) -> Self {
         Self { wild: text.contains(['*', '?']).then(|| WildMatch::new(&text)), text }
+    }
+}
+
+impl<'de> Deserialize<'de> for Glob {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(from)?;
+        // Pasted from a chat or a document, these would make a pattern that silently matches nothing.
+        let typographic = |c: &char| matches!(c, '\u{a0}' | '\u{200b}'..='\u{201f}' | '\u{202f}' | '\u{feff}');
+        match text.chars().find(typographic) {
+            Some(c) => Err(D::Error::custom(format!(
+                "{text:?} holds the typographic character U+{:04X}; type it again with plain quotes, dashes and spaces",
+                u32::from(c)
+            ))),
+            None => Ok(text.into()),
+        }
     }
 }
 
@@ -84,6 +103,10 @@ impl<'de> Deserialize<'de> for KindName {
 }
 
 impl KindName {
+    pub fn is_pattern(&self) -> bool {
+        self.name.wild.is_some()
+    }
+
     pub fn matches(&self, group: &Option<Glob>, kind: Kind) -> bool {
         let named = match self.name.wild {
             Some(_) => self.name.matches(&kind.name.to_ascii_lowercase()),
@@ -163,6 +186,8 @@ impl<'de> Deserialize<'de> for Deadline {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let text = String::deserialize(from)?;
         let time = text.parse().or_else(|_| format!("{text}T23:59:59Z").parse());
-        time.map(Self).map_err(|_| D::Error::custom(format!("{text:?} is not a date or a time with its offset")))
+        time.map(Self).map_err(|_| {
+            D::Error::custom(format!("{text:?} is not a date such as 2027-03-14, or a time with its offset"))
+        })
     }
 }
