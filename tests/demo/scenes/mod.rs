@@ -4,6 +4,7 @@ mod cascade;
 mod deletes;
 mod mass_prune;
 mod sharing;
+mod takeover;
 
 use crate::stage::Stage;
 
@@ -17,4 +18,5 @@ pub const ALL: &[(&str, Play)] = &[
     ("A cascade is judged at its root", cascade::play),
     ("One team cannot prune what another uses", sharing::play),
     ("A mass prune is held before anything is lost", mass_prune::play),
+    ("A forced apply cannot quietly take a field", takeover::play),
 ];
