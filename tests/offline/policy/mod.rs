@@ -1,6 +1,9 @@
 //! The policy reader, the shipped profiles, and the text of refusals.
 
+mod manual;
+mod messages;
 mod profiles;
+mod reader;
 
 use std::path::{Path, PathBuf};
 

@@ -77,6 +77,12 @@ fn the_strict_profile_is_tighter_than_the_default_in_every_limit() {
 }
 
 #[test]
+fn an_empty_policy_is_the_default_profile() {
+    assert_eq!(Policy::parse("").unwrap(), *Policy::built_in());
+    assert_eq!(Policy::parse(&profile("default")).unwrap().blast_radius, Policy::built_in().blast_radius);
+}
+
+#[test]
 fn the_observe_profile_changes_only_the_mode() {
     let mut observe = Policy::parse(&profile("observe")).unwrap();
     assert_eq!(std::mem::take(&mut observe.mode), Mode::Warn);
