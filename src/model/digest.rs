@@ -8,7 +8,16 @@ use sha2::{Digest, Sha256};
 
 /// The first 64 bits of the SHA-256. Stored in the ledger, so it must never change.
 pub fn digest(text: &str) -> u64 {
-    Sha256::digest(text).iter().take(8).fold(0, |sum, byte| sum << 8 | u64::from(*byte))
+    number(&Sha256::digest(text)[..8])
+}
+
+fn number(bytes: &[u8]) -> u64 {
+    bytes.iter().fold(0, |sum, byte| sum << 8 | u64::from(*byte))
+}
+
+/// The 48 bits by which a UID is stored. Two of a full ledger's UIDs share them about once in ten million ledgers.
+pub fn uid_digest(uid: &str) -> u64 {
+    digest(uid) >> 16
 }
 
 /// `sha256:` and the whole digest in hex.
@@ -25,22 +34,26 @@ pub fn object_name(label: &str, key: &str) -> String {
     format!("{}-{:012x}", readable.trim_end_matches('-'), digest(key) >> 16).trim_start_matches('-').into()
 }
 
-/// A set of UIDs at 11 characters each.
+/// A set of UIDs at 8 characters each.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct UidSet(BTreeSet<u64>);
 
 impl UidSet {
     pub fn insert(&mut self, uid: &str) -> bool {
-        self.0.insert(digest(uid))
+        self.0.insert(uid_digest(uid))
     }
 
     pub fn contains(&self, uid: &str) -> bool {
-        self.contains_digest(digest(uid))
+        self.contains_digest(uid_digest(uid))
     }
 
     pub fn contains_digest(&self, digest: u64) -> bool {
         self.0.contains(&digest)
+    }
+
+    pub fn includes(&self, other: &Self) -> bool {
+        self.0.is_superset(&other.0)
     }
 
     pub fn len(&self) -> usize {
@@ -54,7 +67,8 @@ impl UidSet {
 
 impl From<UidSet> for String {
     fn from(set: UidSet) -> String {
-        STANDARD_NO_PAD.encode(set.0.iter().flat_map(|digest| digest.to_be_bytes()).collect::<Vec<_>>())
+        STANDARD_NO_PAD
+            .encode(set.0.iter().flat_map(|digest| digest.to_be_bytes().into_iter().skip(2)).collect::<Vec<_>>())
     }
 }
 
@@ -63,8 +77,8 @@ impl TryFrom<String> for UidSet {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let bytes = STANDARD_NO_PAD.decode(text).map_err(|_| "a set of UIDs is not base64")?;
-        match bytes.as_chunks() {
-            (digests, []) => Ok(Self(digests.iter().copied().map(u64::from_be_bytes).collect())),
+        match bytes.as_chunks::<6>() {
+            (digests, []) => Ok(Self(digests.iter().map(|bytes| number(bytes)).collect())),
             _ => Err("a set of UIDs is cut short"),
         }
     }

@@ -23,7 +23,12 @@ pub struct Hold {
     pub caller: String,
     pub reason: String,
     pub message: String,
+    /// The command that lets the candidates go.
+    pub release: String,
+    /// What makes the deployer go on after that.
     pub next_step: String,
+    /// How to abandon the deletes instead.
+    pub back_out: String,
     pub since: Timestamp,
     pub revision: String,
     pub candidate_count: usize,
@@ -55,11 +60,15 @@ impl Hold {
     /// `earlier` is the hold as last written, whose inventory is the older.
     pub fn held(budget: &Budget, latch: &Latch, owner: Option<&Owner>, earlier: Option<&Hold>) -> Self {
         let inventory = || owner.into_iter().flat_map(Owner::inventory);
+        // The hold can be written before the index has its owner.
+        let earlier = earlier.filter(|hold| hold.inventory_count > 0);
         Self {
             caller: latch.story.caller.clone(),
             reason: latch.finding.reason.to_string(),
             message: latch.finding.text.clone(),
+            release: format!("prune-guard approve hold/{} --reason \"why\"", latch.hold),
             next_step: latch.story.next_step.clone(),
+            back_out: latch.story.back_out.clone(),
             since: Timestamp::from_second(latch.since.as_second()).unwrap_or_default(),
             revision: latch.revision.clone(),
             candidate_count: latch.candidates.count(),

@@ -47,7 +47,9 @@ spec:
                 caller: {type: string, description: The username that sent the deletes.}
                 reason: {type: string, description: The reason code of the refusal.}
                 message: {type: string, description: The refusal in words.}
-                nextStep: {type: string, description: What a person can do about it.}
+                release: {type: string, description: The command that lets the candidates go.}
+                nextStep: {type: string, description: What makes the deployer go on after a release.}
+                backOut: {type: string, description: How to abandon the deletes instead.}
                 since: {type: string, format: date-time, description: When the hold began.}
                 revision:
                   description: The source revision that the hold binds. For Helm, the manifest's digest.

@@ -3,6 +3,8 @@
 //! It is stored as JSON in one Lease and changed only by compare-and-swap, so what holds for [`Ledger::enter`]
 //! holds across replicas and restarts.
 
+mod charge;
+mod deletes;
 mod enter;
 mod tally;
 
@@ -12,10 +14,13 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    enter::{Charge, Durability, Entry, Ruling, Story},
+    charge::{Charge, Durability, Entry, Ruling, Story},
     tally::{Candidate, Candidates, Measure, Tally},
 };
-use super::{Approved, Finding, Object, ObjectId, UidSet, digest::object_name};
+use super::{
+    Approved, Finding, Object, ObjectId, Reason, UidSet,
+    digest::{object_name, uid_digest},
+};
 
 /// The annotation of a Lease that holds a [`Ledger`].
 pub const LEDGER_KEY: &str = "prune-guard.dev/ledger";
@@ -116,10 +121,24 @@ pub struct Latch {
     pub story: Story,
 }
 
+impl Latch {
+    pub fn ruling(&self, new: bool) -> Ruling {
+        Ruling::Held { hold: self.hold.clone(), finding: self.finding.clone(), since: self.since, new }
+    }
+}
+
+/// The finding on a plan that removes everything its owner has.
+pub fn emptied(budget: &Budget, objects: usize) -> Finding {
+    let text = format!("{budget} would lose all of its objects ({objects}): its source renders nothing.");
+    Finding::new(Reason::EmptyRender, text)
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct LeftBehind {
     pub revision: String,
     pub since: Timestamp,
+    pub last_noted: Timestamp,
     pub candidates: Candidates,
 }
 
@@ -149,6 +168,17 @@ impl Ledger {
 
     pub fn spent(&self, window: SignedDuration, now: Timestamp) -> Tally {
         self.spent.iter().filter(|spent| now.duration_since(spent.0) < window).map(|spent| spent.1).sum()
+    }
+
+    fn remembers(&self, uid: u64) -> bool {
+        self.spent.iter().any(|spent| spent.2 == Some(uid))
+    }
+
+    /// Whether an earlier plan of this window has paid for the object, as when a failed sync is followed by a fix.
+    pub fn prepaid(&self, uid: &str, window: SignedDuration, now: Timestamp) -> bool {
+        let uid = uid_digest(uid);
+        let paid = |grant: &&Grant| grant.approval.is_none() && now.duration_since(grant.granted) < window;
+        !self.remembers(uid) && self.grants.iter().filter(paid).any(|grant| grant.uids.contains_digest(uid))
     }
 
     pub fn grant(&self, revision: &str, object: &Object, now: Timestamp) -> Option<&Grant> {

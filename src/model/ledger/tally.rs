@@ -24,6 +24,9 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// One ordinary object.
+    pub const ONE: Self = Self { objects: 1, cluster_scoped: 0, external: 0, cascades: 0 };
+
     fn zip(self, other: Self, with: fn(u32, u32) -> u32) -> Self {
         Self {
             objects: with(self.objects, other.objects),
@@ -90,41 +93,53 @@ pub struct Candidate {
     pub finding: Option<Reason>,
 }
 
-/// A ledger must fit in the 256 KiB of an object's annotations with two of these sets and its grants.
+/// A ledger must fit in the 256 KiB of an object's annotations with three of these sets and its grants.
 pub const MAX_UIDS: usize = 5500;
 const MAX_NAMED_BYTES: usize = 26 * 1024;
 /// Kept free for candidates with findings, which a person most needs to see.
-const RESERVED_BYTES: usize = 4 * 1024;
+const RESERVED_BYTES: usize = 3 * 1024;
 
 /// A set of deletes: a count, the UIDs of the first thousands, and the names of the first hundreds.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Candidates {
     pub named: Vec<Candidate>,
     pub uids: UidSet,
     /// There were more than `uids` holds.
     pub overflowed: bool,
+    /// One that fails by itself is not among the named, so judging those again says too little.
+    pub unnamed_finding: bool,
     pub tally: Tally,
 }
 
 impl Candidates {
     /// Returns whether the set changed.
     pub fn add(&mut self, candidate: &Candidate, weight: Tally) -> bool {
-        if self.uids.contains(&candidate.uid) {
-            let named = self.named.iter_mut().find(|named| named.uid == candidate.uid);
-            return named
-                .is_some_and(|named| std::mem::replace(&mut named.finding, candidate.finding) != candidate.finding);
+        let known = self.uids.contains(&candidate.uid);
+        if known && let Some(named) = self.named.iter_mut().find(|named| named.uid == candidate.uid) {
+            return std::mem::replace(&mut named.finding, candidate.finding) != candidate.finding;
         }
-        if self.uids.len() >= MAX_UIDS {
-            return !std::mem::replace(&mut self.overflowed, true);
+        let before = (self.uids.len(), self.named.len(), self.overflowed, self.unnamed_finding);
+        if !known && self.uids.len() >= MAX_UIDS {
+            self.overflowed = true;
+        } else if !known {
+            self.uids.insert(&candidate.uid);
+            self.tally = self.tally + weight;
         }
-        self.uids.insert(&candidate.uid);
-        self.tally = self.tally + weight;
-        let size = |candidate: &Candidate| candidate.object.as_str().len() + candidate.uid.len() + 24;
-        let room = MAX_NAMED_BYTES + if candidate.finding.is_some() { RESERVED_BYTES } else { 0 };
-        if self.named.iter().chain([candidate]).map(size).sum::<usize>() <= room {
+        if !known && !self.overflowed && self.has_room_to_name(candidate) {
             self.named.push(candidate.clone());
+        } else {
+            self.unnamed_finding |= candidate.finding.is_some();
         }
-        true
+        before != (self.uids.len(), self.named.len(), self.overflowed, self.unnamed_finding)
+    }
+
+    pub fn has_room_to_name(&self, candidate: &Candidate) -> bool {
+        // The keys and punctuation of its JSON, with a finding, which it may get later.
+        const FRAME: usize = 56;
+        let size = |candidate: &Candidate| candidate.object.as_str().len() + candidate.uid.len() + FRAME;
+        let room = MAX_NAMED_BYTES + if candidate.finding.is_some() { RESERVED_BYTES } else { 0 };
+        self.named.iter().chain([candidate]).map(size).sum::<usize>() <= room
     }
 
     /// How many there are, or a lower bound if the set overflowed.

@@ -36,8 +36,8 @@ impl Account {
             surveyed: false,
             story: Story {
                 caller: caller.name.clone(),
-                next_step: "After a release, repeat the deletes. The hold lapses after a window with no attempt."
-                    .into(),
+                next_step: "Once the hold is released, repeat the deletes.".into(),
+                back_out: format!("The hold lapses after {} with no attempt.", case.policy.blast_radius.window),
                 lapses: true,
                 ..Story::default()
             },
@@ -67,6 +67,7 @@ impl Account {
         account.inventory = inventory.try_into().unwrap_or(u32::MAX);
         account.surveyed = retries && !ending;
         account.story.next_step = deployers::of(face.tool).next_step(face);
+        account.story.back_out = deployers::of(face.tool).back_out(face);
         account.story.settled = owner.settled.clone();
         account.story.lapses = owner.revision.is_empty() && !owner.terminating;
         account.story.forgets = !ending && (owner.tool == Tool::Helm || (owner.tool == Tool::Flux && !retries));
@@ -107,15 +108,22 @@ impl Account {
                 let finding = if *new && matches!(finding.reason, Reason::BlastRadius | Reason::EmptyRender) {
                     Finding::new(finding.reason, format!("{id} is held. {}", finding.text))
                 } else {
-                    Finding::new(
-                        Reason::PruneHeld,
-                        format!("{id} is held with the other deletes of {} since {since:.0}: {finding}", self.budget),
-                    )
+                    Finding::new(Reason::PruneHeld, format!("{id} is held since {since:.0}: {finding}"))
                 };
-                Some((finding, Some(Remedy::Release { hold: hold.clone(), then: self.story.next_step.clone() })))
+                // A deployer copies every refusal of a round into its status, so only the first has the advice. Helm
+                // shows none of an uninstall's, which leaves any one of their Events to tell it.
+                let Story { back_out, next_step, .. } = &self.story;
+                let advised = *new || self.measure == Measure::Absolute;
+                let then = if advised { format!("{back_out} {next_step}") } else { String::new() };
+                Some((finding, Some(Remedy::Release { hold: hold.clone(), then })))
             }
         }
     }
+}
+
+/// Whether a refusal for this reason comes from a ledger, which then has the object on record.
+pub fn is_ruling(reason: Reason) -> bool {
+    matches!(reason, Reason::PruneHeld | Reason::Surveying | Reason::BlastRadius | Reason::EmptyRender)
 }
 
 /// Adds a ruling to a verdict, as the policy's mode and overrides have it.
@@ -133,8 +141,11 @@ pub fn apply_ruling(
     if !passed && finding.reason == Reason::Surveying {
         return Ok(());
     }
+    // For a Helm release as a whole, the findings of its members have already said why it is held.
+    let repeats = |held: &Finding| verdict.refusals.iter().any(|own| own.reason == held.reason);
+    let said = object.id.is(kinds::HELM_RECORD) && matches!(ruling, Ruling::Held { finding, .. } if repeats(finding));
     let subject = waivers::subject(case, caller, object)?;
-    waivers::apply_policy(case, subject, [finding], verdict);
+    waivers::apply_policy(case, subject, Some(finding).filter(|_| !said), verdict);
     if passed && !verdict.allowed() {
         waivers::approvals(case, Source::Live, &caller.name, Action::Delete, object)?.apply(verdict);
     }

@@ -39,11 +39,16 @@ fn superseded(case: &Case, scope: Scope, object: &Object) -> Read<bool> {
             && stem(other) == Some(own)
             && !scope.doomed.contains(other)
     };
-    // Where the plan is unknown, the inventory is the old one and proves nothing.
+    // Where the plan is unknown, the inventory is the old one and names no successor.
     let planning = scope.syncing.filter(|owner| owner.plans(id));
     if planning.is_some_and(|owner| owner.members.iter().any(|member| successor(&member.id) && owner.wants(&member.id)))
     {
         return Ok(true);
+    }
+    // Many of one name that the owner applied together are a family, such as dashboards named by their ids.
+    let unplanned = scope.syncing.filter(|owner| !owner.plans(id));
+    if unplanned.is_some_and(|owner| owner.inventory().filter(|other| successor(other)).nth(1).is_some()) {
+        return Ok(false);
     }
     let newer = |other: &Object| (other.created, other.version()) > (object.created, object.version());
     Ok(case.pages(Listing::new(resource, id.namespace()))?.iter().any(|other| successor(&other.id) && newer(other)))

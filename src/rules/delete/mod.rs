@@ -6,28 +6,26 @@ mod budget;
 mod churn;
 mod expand;
 mod plan;
+mod review;
+mod upgrade;
 
-use self::budget::apply_ruling;
+use self::review::Review;
 pub use self::{
     assess::{Assessed, Deletion, assess},
     budget::{Account, release_if_approved},
     expand::precious_children,
-    plan::{Plan, judge_upgrade},
+    plan::Plan,
+    upgrade::judge_upgrade,
 };
 use super::{
     case::{Case, Halt, Read, or_nothing},
     ownership::{self, Actor},
-    sharing, stops,
     waivers::{self, Source},
     words::unavailable,
 };
 use crate::{
     deployers::{self, helm},
-    model::{
-        Action, Approved, Finding, Freshness, Ledger, NAMESPACE_CONTROLLER, Reason, Request, Verdict, kinds,
-        ledger::{Entry, Grant},
-        policy::{Mode, Protection},
-    },
+    model::{Action, Approved, Finding, Freshness, NAMESPACE_CONTROLLER, Request, Verdict, kinds, policy::Protection},
 };
 
 pub fn judge(case: &Case, request: &Request) -> Read<Verdict> {
@@ -102,6 +100,11 @@ fn finish(case: &Case, request: &Request, actor: Option<&Actor>, judged: Read<Ve
     if verdict.allowed() {
         return Ok(verdict);
     }
+    // A held prune is hundreds of refusals at once, which must not each cost two more reads. It is no cascade.
+    let pruning = actor.and_then(Actor::owner).is_some_and(|owner| owner.living()) && object.parents.is_empty();
+    if pruning && verdict.refusals.iter().all(|finding| budget::is_ruling(finding.reason)) && verdict.remedy.is_some() {
+        return Ok(verdict);
+    }
     let home = (!object.id.namespace().is_empty())
         .then(|| or_nothing(case.object(&kinds::NAMESPACE.id("", object.id.namespace()))));
     if let Some(grant) = admitted::covering(case, Source::Live, object, actor)? {
@@ -127,138 +130,4 @@ fn weigh(
         waivers::approvals(case, Source::Live, &request.caller.name, Action::Delete, &request.object)?.apply(verdict);
     }
     Ok(())
-}
-
-struct Review<'a, 'c> {
-    case: &'a Case<'c>,
-    request: &'a Request,
-    protected: bool,
-    actor: Option<&'a Actor>,
-}
-
-impl Review<'_, '_> {
-    fn deletion(&self) -> Deletion<'_> {
-        Deletion { caller: &self.request.caller, actor: self.actor, orphan: self.request.orphan }
-    }
-
-    fn judge(&self) -> Read<Verdict> {
-        let (case, request) = (self.case, self.request);
-        let account = Account::of(case, &request.caller, self.actor)?;
-        let (stops, ledger) =
-            (stops::examine(case, &request.caller, &request.object.id, self.actor.is_some()), account.ledger(case));
-        let mut stopped = Verdict::default();
-        weigh(case, request, stops?, &mut stopped)?;
-        let mut verdict = match stopped.allowed() {
-            true => self.judge_with(&account, ledger?)?,
-            // Nothing is charged, but the refusal still tells what else is wrong.
-            false => self.alone()?.verdict,
-        };
-        verdict.refusals.extend(stopped.refusals);
-        verdict.refusals.sort_by_key(|finding| finding.reason);
-        verdict.warnings.extend(stopped.warnings);
-        verdict.approval = verdict.approval.or(stopped.approval);
-        Ok(verdict)
-    }
-
-    fn judge_with(&self, account: &Account, ledger: &Ledger) -> Read<Verdict> {
-        let (case, object) = (self.case, &self.request.object);
-        if let Some(grant) = self.grant(account, ledger) {
-            return self.granted(grant);
-        }
-        if let Some(plan) =
-            self.actor.and_then(Actor::owner).and_then(|owner| Plan::around(case, owner, account, ledger, object))
-        {
-            let settled = |ledger: &Ledger| ledger.latch_for(&account.revision).is_some_and(|latch| !latch.for_member);
-            let (ledger, judged) =
-                if settled(ledger) { (ledger, case.now) } else { case.turn(&account.budget, &account.revision)? };
-            if let Some(grant) = self.grant(account, ledger) {
-                return self.granted(grant);
-            }
-            // A judgement that began after this request arrived is as good as its own.
-            let current =
-                ledger.latch_for(&account.revision).filter(|latch| !latch.for_member || latch.judged > case.now);
-            if let Some(latch) = current.filter(|_| case.policy.mode == Mode::Enforce) {
-                let failing =
-                    latch.candidates.named.iter().any(|named| named.uid == object.uid && named.finding.is_some());
-                return self.rule(
-                    account,
-                    if failing || self.locked() { self.alone()?.verdict } else { Verdict::default() },
-                    &latch.ruling(false),
-                );
-            }
-            if let Some((members, ruling)) = plan.submit(case, self.deletion(), account, ledger, judged)? {
-                // An object that the deployer was expected to spare is not in its plan.
-                if let Some(own) = members.into_iter().find(|member| member.object.id == object.id) {
-                    return self.rule(account, own.verdict, ruling);
-                }
-            }
-        } else if let Some(verdict) = self.after_member_failed(account, ledger)? {
-            return Ok(verdict);
-        }
-        let own = self.alone()?;
-        let noted = account.surveyed || account.story.forgets;
-        let Some(weight) = own.weight.filter(|_| own.verdict.allowed() || (noted && own.enforced)) else {
-            return Ok(own.verdict);
-        };
-        let entry = Entry::Delete { candidate: own.candidate(), weight, surveyed: account.surveyed };
-        match case.charge(account.charge(case, own.enforced, !self.protected, entry)) {
-            Ok((ruling, _)) => self.rule(account, own.verdict, ruling),
-            Err(Halt::Unavailable(_)) if !own.verdict.allowed() => Ok(own.verdict),
-            Err(halt) => Err(halt),
-        }
-    }
-
-    /// Judges a surveyed set again if it was held for a member, which may since have been approved or made safe.
-    fn after_member_failed(&self, account: &Account, ledger: &Ledger) -> Read<Option<Verdict>> {
-        let (case, object) = (self.case, &self.request.object);
-        let held = ledger
-            .latch_for(&account.revision)
-            .filter(|latch| latch.for_member && latch.candidates.uids.contains(&object.uid));
-        let (Some(latch), Some(owner)) = (held.filter(|_| account.surveyed), self.actor.and_then(Actor::owner)) else {
-            return Ok(None);
-        };
-        let members = latch.candidates.named.iter().map(|candidate| &candidate.object).collect();
-        let plan = Plan { owner, members, path: deployers::Path::Prune, survey: None };
-        let Some((members, ruling)) = plan.submit(case, self.deletion(), account, ledger, case.now)? else {
-            return Ok(None);
-        };
-        members
-            .into_iter()
-            .find(|member| member.object.id == object.id)
-            .map(|own| self.rule(account, own.verdict, ruling))
-            .transpose()
-    }
-
-    fn alone(&self) -> Read<Assessed> {
-        let assessed = assess(self.case, self.deletion(), std::slice::from_ref(&self.request.object))?;
-        assessed.into_iter().next().ok_or(Halt::Pending)
-    }
-
-    fn rule(&self, account: &Account, mut verdict: Verdict, ruling: &crate::model::Ruling) -> Read<Verdict> {
-        apply_ruling(self.case, account, &self.request.caller, &self.request.object, ruling, &mut verdict)?;
-        Ok(verdict)
-    }
-
-    fn locked(&self) -> bool {
-        sharing::lock(self.case.policy, &self.request.object, self.actor.is_some()).is_some()
-    }
-
-    /// In mode `Warn` a protected member is judged all the same, so that each gets its warning.
-    fn grant<'l>(&self, account: &Account, ledger: &'l Ledger) -> Option<&'l Grant> {
-        let grant = ledger.grant(&account.revision, &self.request.object, self.case.now);
-        grant.filter(|_| !self.protected || self.case.policy.mode == Mode::Enforce)
-    }
-
-    /// A grant lifts all but locks, which for a Namespace or a CRD can be on what it holds.
-    fn granted(&self, grant: &Grant) -> Read<Verdict> {
-        let mut verdict = Verdict::default();
-        if self.locked() || (grant.approval.is_some() && self.protected) {
-            verdict = self.alone()?.verdict;
-            // A caller's hold was only ever about numbers.
-            let vouched = |finding: &mut Finding| finding.reason != Reason::Locked && self.actor.is_some();
-            verdict.lifted.extend(verdict.refusals.extract_if(.., vouched));
-        }
-        verdict.approval = grant.approval.clone().filter(|_| verdict.allowed());
-        Ok(verdict)
-    }
 }

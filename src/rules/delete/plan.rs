@@ -1,25 +1,24 @@
 //! Plans that are known before their first delete, and surveys that have become plans. Each is judged whole.
 
-use std::sync::Arc;
+use std::collections::HashSet;
 
 use jiff::SignedDuration;
 
 use super::{
     assess::{Assessed, Deletion, assess},
-    budget::{Account, apply_ruling},
+    budget::Account,
     expand::read_members,
 };
 use crate::{
-    deployers::{Path, helm},
+    deployers::Path,
     model::{
-        Activity, Finding, Ledger, MemberState, Object, ObjectId, Owner, Reason, Request, Ruling, Tool, Verdict,
-        ledger::{Candidate, Candidates, Entry, Measure, Survey},
+        Activity, Finding, Ledger, MemberState, Object, ObjectId, Owner, Reason, Ruling, Tool,
+        ledger::{Candidate, Candidates, Entry, Measure, Survey, emptied},
         policy::OverrideMode,
     },
     rules::{
-        case::{Case, Read, all},
-        ownership::{self, Actor, Tie},
-        stops, waivers,
+        case::{Case, Read, all, or_nothing},
+        waivers,
         words::{count, some},
     },
 };
@@ -80,8 +79,16 @@ impl<'a> Plan<'a> {
             return Ok(spared == 0);
         }
         // The inventory may still list those that went before the survey began.
-        let rest = self.owner.inventory().filter(|id| !self.members.contains(id));
+        let members: HashSet<_> = self.members.iter().collect();
+        let rest = self.owner.inventory().filter(|id| !members.contains(id));
         Ok(all(rest.map(|id| case.object(id)))?.into_iter().flatten().all(|object| object.terminating()))
+    }
+
+    /// How many objects Argo CD lists although it has yet to make them. They are no part of what the owner has.
+    fn unborn(&self, case: &Case) -> Read<u32> {
+        let changed = self.owner.members.iter().filter(|member| member.state == MemberState::OutOfSync);
+        let stored = or_nothing(all(changed.map(|member| case.object(&member.id))))?;
+        Ok(stored.iter().filter(|object| object.is_none()).count().try_into().unwrap_or(u32::MAX))
     }
 
     /// Judges the plan and enters it in the ledger. `None` leaves the members to be judged one by one.
@@ -94,10 +101,13 @@ impl<'a> Plan<'a> {
         judged: jiff::Timestamp,
     ) -> Read<Option<(Vec<Assessed>, &'c Ruling)>> {
         let (members, empties) = (self.assess(case, deletion), self.empties(case, account, ledger));
-        let members = members?;
+        let (unborn, members) = (self.unborn(case), members?);
         let failing: Vec<_> = members.iter().filter_map(Assessed::objection).collect();
         let enforce = !failing.is_empty() || members.iter().any(|member| member.enforced && member.weight.is_some());
-        let weight = |member: &Assessed| member.weight.filter(|_| member.enforced || !enforce).unwrap_or_default();
+        let weight = |member: &Assessed| {
+            let prepaid = ledger.prepaid(&member.object.uid, case.policy.blast_radius.window.0, case.now);
+            member.weight.filter(|_| (member.enforced || !enforce) && !prepaid).unwrap_or_default()
+        };
         let candidates: Candidates = match self.survey.filter(|survey| survey.candidates.count() > self.members.len()) {
             Some(larger) => larger.candidates.clone(),
             None => members.iter().map(|member| (member.candidate(), weight(member))).collect(),
@@ -110,9 +120,10 @@ impl<'a> Plan<'a> {
         };
         let owner = &self.owner.id;
         let failure = if empties? && all(members.iter().map(minds_empty))?.contains(&true) {
-            let text =
-                format!("{owner} would lose all of its objects ({}): its source renders nothing.", candidates.count());
-            Some(Finding::new(Reason::EmptyRender, text))
+            Some(emptied(&account.budget, candidates.count()))
+        } else if failing.is_empty() && self.survey.is_some() && candidates.unnamed_finding {
+            let text = format!("{owner} would delete more objects that fail by themselves than the guard can list.");
+            Some(Finding::new(Reason::BlastRadius, text))
         } else {
             members.iter().find_map(|member| member.verdict.reason()).map(|reason| {
                 let text = format!(
@@ -126,9 +137,9 @@ impl<'a> Plan<'a> {
         if self.survey.is_some_and(|survey| !survey.blocking) && failure.is_some() {
             return Ok(None);
         }
-        let (ruling, _) =
-            case.charge(account.charge(case, enforce, false, Entry::Plan { candidates, failure, judged }))?;
-        Ok(Some((members, ruling)))
+        let mut charge = account.charge(case, enforce, false, Entry::Plan { candidates, failure, judged });
+        charge.inventory = charge.inventory.saturating_sub(unborn?);
+        Ok(Some((members, case.charge(charge)?.0)))
     }
 }
 
@@ -136,55 +147,4 @@ impl Assessed {
     pub fn candidate(&self) -> Candidate {
         Candidate { object: self.object.id.clone(), uid: self.object.uid.clone(), finding: self.verdict.reason() }
     }
-}
-
-/// Judges the write of a pending Helm version, which comes before Helm changes anything.
-pub fn judge_upgrade(case: &Case, request: &Request, pending: &Arc<Owner>) -> Read<Verdict> {
-    let versions = case.records(&pending.id, request.object.id.namespace())?;
-    let Some(release) = helm::merge(&[versions, std::slice::from_ref(pending)].concat()) else {
-        return Ok(Verdict::default());
-    };
-    // With a record that cannot be read, each delete is judged when it comes.
-    let Some(members) = release.plan().filter(|members| !members.is_empty() && release.broken.is_none()) else {
-        return Ok(Verdict::exempt("the upgrade deletes nothing"));
-    };
-    let tie = Tie {
-        tool: Tool::Helm,
-        id: release.id.clone(),
-        owner: Some(release.clone()),
-        proof: None,
-        listed: true,
-        elsewhere: false,
-    };
-    let actor = Actor { tool: Tool::Helm, tie: Some(tie), front: ownership::front(case, &release.id)?, hub: false };
-    let mut verdict = Verdict { owner: actor.face().cloned(), ..Verdict::default() };
-    let subject = waivers::subject(case, &request.caller, &request.object)?;
-    waivers::apply_policy(case, subject, stops::examine(case, &request.caller, &release.id, true)?, &mut verdict);
-    if !verdict.allowed() {
-        return Ok(verdict);
-    }
-    let mut account = Account::of(case, &request.caller, Some(&actor))?;
-    // The hold outlasts the refused write, so it is the deployed version that must change to end it.
-    account.story.settled = helm::merge(versions).and_then(|deployed| deployed.settled.clone());
-    let ledger = account.ledger(case)?;
-    let mut plan = Plan { owner: &release, members, path: Path::Prune, survey: None };
-    let stored = read_members(case, &release, Path::Prune, plan.members.iter().copied())?;
-    let grant = |object: &Object| {
-        ledger.grant(&account.revision, object, case.now).filter(|_| case.policy.lock(object).is_none())
-    };
-    verdict.approval = stored.iter().find_map(|object| grant(object)?.approval.clone());
-    plan.members.retain(|id| stored.iter().any(|object| object.id == **id && grant(object).is_none()));
-    if plan.members.is_empty() {
-        return Ok(verdict);
-    }
-    let deletion = Deletion { caller: &request.caller, actor: Some(&actor), orphan: false };
-    let Some((members, ruling)) = plan.submit(case, deletion, &account, ledger, case.now)? else { return Ok(verdict) };
-    verdict.refusals = members.iter().flat_map(|member| member.verdict.refusals.clone()).take(3).collect();
-    verdict.warnings.extend(members.iter().flat_map(|member| member.verdict.warnings.clone()).take(3));
-    verdict.cascade = members.iter().map(|member| member.casualty(None)).collect();
-    apply_ruling(case, &account, &request.caller, &Object::named(release.id.clone()), ruling, &mut verdict)?;
-    if let (None, Ruling::Held { .. }) = (&verdict.remedy, ruling) {
-        verdict.remedy = Some(crate::model::Remedy::Other("Remove the lock, or keep the object in the chart.".into()));
-    }
-    Ok(verdict)
 }

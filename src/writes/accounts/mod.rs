@@ -55,6 +55,8 @@ struct AccountState {
     writing: bool,
     /// The ledger that this replica last read or wrote, its version, and when.
     latest: Option<(Arc<Ledger>, u64, Instant)>,
+    /// When the API server last accepted a write, or refused one for a conflict.
+    answered: Option<Instant>,
     allowed_blind: Vec<Instant>,
 }
 
@@ -79,8 +81,13 @@ impl Account {
         }
     }
 
-    fn allow_blind(&self, window: Duration) -> bool {
-        let allowed = &mut lock(&self.state).allowed_blind;
+    /// Takes one delete from the allowance. A ledger that is only busy gives none, or a burst would pass the limit.
+    fn allow_blind(&self, queued: Instant, window: Duration) -> bool {
+        let mut state = lock(&self.state);
+        if state.answered.is_some_and(|at| at >= queued) {
+            return false;
+        }
+        let allowed = &mut state.allowed_blind;
         allowed.retain(|at| at.elapsed() < window);
         let room = allowed.len() < ALLOWANCE;
         allowed.extend(room.then(Instant::now));
@@ -125,7 +132,7 @@ impl Accounts {
         if durability < Durability::BeforeAnswer {
             return Ok((ruling, stored));
         }
-        let (reply, outcome) = oneshot::channel();
+        let (queued, (reply, outcome)) = (Instant::now(), oneshot::channel());
         account.queue(&self.cluster, |state| state.waiting.push((charge.clone(), reply)));
         let late = || Unavailable(format!("write the ledger of {}: no answer in time", charge.budget));
         let why = match tokio::time::timeout(WRITE_LIMIT, outcome).await {
@@ -135,9 +142,12 @@ impl Accounts {
         };
         metrics::counter!("prune_guard_ledger_failures_total").increment(1);
         match ruling {
+            _ if !matches!(charge.entry, Entry::Delete { .. } | Entry::Plan { .. }) => Err(why),
             // What would have been refused is refused all the same.
             Ruling::Held { .. } | Ruling::Surveying => Ok((ruling, stored)),
-            _ if !charge.enforce || (charge.ordinary && account.allow_blind(charge.limits.window.0.unsigned_abs())) => {
+            _ if !charge.enforce
+                || (charge.ordinary && account.allow_blind(queued, charge.limits.window.0.unsigned_abs())) =>
+            {
                 tracing::warn!(budget = %charge.budget, %why, "delete allowed without being counted");
                 Ok((ruling, stored))
             }

@@ -81,8 +81,12 @@ async fn commit(
         let mut lease = record(&resources::LEASES, namespace, &name, "budget");
         lease["metadata"]["annotations"] = json!({LEDGER_KEY: json!(ledger).to_string()});
         lease["metadata"]["resourceVersion"] = if version == 0 { json!(null) } else { json!(version.to_string()) };
-        match cluster.api.write(if version == 0 { WriteKind::Create } else { WriteKind::Replace }, place, &lease).await
-        {
+        let how = if version == 0 { WriteKind::Create } else { WriteKind::Replace };
+        let written = cluster.api.write(how, place, &lease).await;
+        if matches!(written, Ok(_) | Err(ApiError { status: 409, .. })) {
+            lock(&account.state).answered = Some(Instant::now());
+        }
+        match written {
             Ok(reply) => {
                 let (ledger, version) =
                     (Arc::new(ledger), reply.json().text("metadata.resourceVersion").parse().unwrap_or_default());

@@ -1,0 +1,126 @@
+//! What is entered in a ledger, and what comes of it.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Budget, Candidate, Candidates, Measure, Tally};
+use crate::model::{Approved, Finding, Policy, policy::Limits};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Charge {
+    pub budget: Budget,
+    pub revision: String,
+    pub limits: Limits,
+    pub measure: Measure,
+    /// The size of the owner's inventory, or zero.
+    pub inventory: u32,
+    /// If not, an excess is reported and nothing is held.
+    pub enforce: bool,
+    /// An ordinary object may go on a small allowance when the ledger cannot be written.
+    pub ordinary: bool,
+    pub story: Story,
+    pub entry: Entry,
+}
+
+impl Charge {
+    /// An entry that is no delete.
+    pub fn upkeep(budget: &Budget, policy: &Policy, entry: Entry) -> Self {
+        Self {
+            budget: budget.clone(),
+            revision: String::new(),
+            limits: policy.blast_radius.limits(budget),
+            measure: Measure::All,
+            inventory: 0,
+            enforce: true,
+            ordinary: false,
+            story: Story::default(),
+            entry,
+        }
+    }
+}
+
+/// What a hold must tell beyond its candidates.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Story {
+    pub caller: String,
+    /// What makes the deployer go on after a release.
+    pub next_step: String,
+    /// How to abandon the deletes instead.
+    pub back_out: String,
+    /// The owner's settled state when the hold began. Another one ends the hold.
+    pub settled: Option<String>,
+    /// No owner in this cluster can end the hold.
+    pub lapses: bool,
+    /// The deployer does not try a refused delete again.
+    pub forgets: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Entry {
+    /// A delete whose plan is unknown. One with a finding is refused in any case, and only noted for a survey or a hold.
+    Delete {
+        candidate: Candidate,
+        weight: Tally,
+        surveyed: bool,
+    },
+    /// A whole plan, with what speaks against it apart from its size.
+    Plan {
+        candidates: Candidates,
+        failure: Option<Finding>,
+        judged: Timestamp,
+    },
+    /// Adds to the candidates of the hold for this revision, if there still is one.
+    Note {
+        candidate: Candidate,
+        weight: Tally,
+    },
+    Release {
+        hold: String,
+        approval: Approved,
+    },
+    /// The owner has moved on. Of the candidates, those named here were forgotten by it.
+    EndHold {
+        hold: String,
+        forgotten: Vec<Candidate>,
+    },
+    /// A refused delete that the deployer will not try again.
+    Forgotten(Candidate),
+    /// The UIDs of objects left behind that are now gone, or have an owner again.
+    Found(Vec<String>),
+    /// The deployer has ended the round that the survey is noting.
+    RoundOver,
+    /// The candidates of this hold have turned out to be all that its owner has.
+    Emptied {
+        hold: String,
+    },
+    /// Drops what has expired. Once an owner has finished with a revision, or is gone, what was kept for that goes too.
+    Tidy {
+        finished: Option<String>,
+        gone: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ruling {
+    Allowed,
+    /// Over a limit that is not enforced.
+    Over(Finding),
+    Surveying,
+    /// `finding` is why the hold began, which was with this entry if `new`.
+    Held {
+        hold: String,
+        finding: Finding,
+        since: Timestamp,
+        new: bool,
+    },
+}
+
+/// When a change must reach the API server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Durability {
+    Unchanged,
+    /// Losing it loses only detail of a hold.
+    Soon,
+    BeforeAnswer,
+}

@@ -1,0 +1,209 @@
+//! The entries that delete: one at a time, as a survey, or as a whole plan.
+
+use jiff::Timestamp;
+
+use super::{
+    Candidate, Candidates, Charge, Durability, Entry, Latch, Ledger, Measure, Ruling, Spent, Survey, Tally,
+    enter::Entered,
+};
+use crate::model::{Finding, Reason, digest::uid_digest};
+
+/// Deletes that are remembered one by one. A retry of an older one is counted again, which errs on the safe side.
+const MAX_REMEMBERED: usize = 128;
+/// Candidates that are stored before the answer. Later ones follow in batches.
+const PROMPT_CANDIDATES: usize = 64;
+
+impl Ledger {
+    pub(super) fn delete(
+        &mut self,
+        charge: &Charge,
+        candidate: &Candidate,
+        weight: Tally,
+        surveyed: bool,
+        now: Timestamp,
+    ) -> Entered {
+        let (uid, refused) = (uid_digest(&candidate.uid), candidate.finding.is_some());
+        let granted = self.grants(&charge.revision, now).any(|grant| grant.uids.contains_digest(uid));
+        if !refused && (granted || self.remembers(uid)) {
+            return (Ruling::Allowed, Durability::Unchanged);
+        }
+        self.baseline = self.baseline.max(charge.inventory);
+        let spent = self.spent(charge.limits.window.0, now);
+        if charge.enforce {
+            if let Some(held) = self.note(charge, candidate, weight, now) {
+                return held;
+            }
+            if surveyed && (refused || self.must_wait(charge, spent, weight)) {
+                return self.survey(charge, candidate, weight, spent, now);
+            }
+        }
+        if refused {
+            return (Ruling::Allowed, Durability::Unchanged);
+        }
+        // A hold for another revision carries over, since nothing says that this one deletes less.
+        let carried = self.latch.as_ref().filter(|_| charge.enforce).map(|latch| latch.finding.clone());
+        let ruling = match carried.or_else(|| self.excess(charge, spent + weight)) {
+            Some(finding) if charge.enforce => {
+                self.hold(charge, finding, [(candidate.clone(), weight)].into_iter().collect(), now).ruling(true)
+            }
+            objection => {
+                self.spend(Spent(now, weight, Some(uid)));
+                objection.map_or(Ruling::Allowed, Ruling::Over)
+            }
+        };
+        (ruling, Durability::BeforeAnswer)
+    }
+
+    /// Whether a deployer that retries has had the deletes that it gets before its round is known.
+    fn must_wait(&self, charge: &Charge, spent: Tally, weight: Tally) -> bool {
+        let limits = &charge.limits;
+        let allowance_used = match charge.measure {
+            Measure::Share => spent.objects >= limits.survey_after.min(limits.cascades),
+            // An owner takes its contents along, which are more than the allowance was meant for.
+            _ => spent.objects >= limits.survey_after || weight.cascades > 0,
+        };
+        allowance_used || self.latch.is_some() || self.survey.as_ref().is_some_and(|survey| survey.blocking)
+    }
+
+    fn survey(
+        &mut self,
+        charge: &Charge,
+        candidate: &Candidate,
+        weight: Tally,
+        spent: Tally,
+        now: Timestamp,
+    ) -> Entered {
+        let earlier = self.survey.take();
+        // Another commit earns no new allowance.
+        let blocking = candidate.finding.is_none() || earlier.as_ref().is_some_and(|survey| survey.blocking);
+        let mut survey = earlier.filter(|survey| survey.revision == charge.revision).unwrap_or_else(|| Survey {
+            revision: charge.revision.clone(),
+            candidates: Candidates::default(),
+            last_noted: now,
+            blocking,
+            complete: false,
+        });
+        if !survey.candidates.add(candidate, weight) && blocking == survey.blocking {
+            self.survey = Some(survey);
+            return (Ruling::Surveying, Durability::Unchanged);
+        }
+        (survey.last_noted, survey.blocking, survey.complete) = (now, blocking, false);
+        let ruling = match self.excess(charge, spent + survey.candidates.tally).filter(|_| blocking) {
+            Some(finding) => self.hold(charge, finding, survey.candidates, now).ruling(true),
+            None => {
+                self.survey = Some(survey);
+                Ruling::Surveying
+            }
+        };
+        (ruling, Durability::BeforeAnswer)
+    }
+
+    pub(super) fn plan(
+        &mut self,
+        charge: &Charge,
+        candidates: &Candidates,
+        failure: &Option<Finding>,
+        judged: Timestamp,
+        now: Timestamp,
+    ) -> Entered {
+        if let Some(latch) = self.latch_for(&charge.revision).filter(|latch| !latch.for_member && charge.enforce) {
+            return (latch.ruling(false), Durability::Unchanged);
+        }
+        // Another replica may have judged the same plan a moment ago.
+        if self.grants(&charge.revision, now).any(|grant| grant.uids == candidates.uids) {
+            return (Ruling::Allowed, Durability::Unchanged);
+        }
+        self.baseline = self.baseline.max(charge.inventory);
+        self.survey = None;
+        let repeated =
+            self.spent.iter().filter(|spent| spent.2.is_some_and(|uid| candidates.uids.contains_digest(uid)));
+        let added = candidates.tally.less(repeated.map(|spent| spent.1).sum());
+        let emptied = failure.clone().filter(|finding| finding.reason == Reason::EmptyRender);
+        let too_large = emptied.or_else(|| self.excess(charge, self.spent(charge.limits.window.0, now) + added));
+        let for_member = too_large.is_none();
+        let ruling = match too_large.or_else(|| failure.clone()) {
+            Some(finding) if charge.enforce => {
+                let earlier = self.latch.take_if(|latch| latch.revision == charge.revision);
+                let new = earlier.is_none();
+                let latch = self.hold(charge, finding, candidates.clone(), now);
+                (latch.for_member, latch.judged) = (for_member, judged);
+                if let Some(earlier) = earlier {
+                    (latch.hold, latch.since, latch.story) = (earlier.hold, earlier.since, earlier.story);
+                }
+                latch.ruling(new)
+            }
+            objection => {
+                // A part of what is held, such as a selective sync, says nothing about the rest.
+                let lifted = |latch: &Latch| latch.for_member || candidates.uids.includes(&latch.candidates.uids);
+                self.latch.take_if(|latch| latch.revision == charge.revision && lifted(latch));
+                self.spend(Spent(now, added, None));
+                self.add_grant(&charge.revision, candidates, now);
+                objection.map_or(Ruling::Allowed, Ruling::Over)
+            }
+        };
+        (ruling, Durability::BeforeAnswer)
+    }
+
+    /// Adds a delete to the hold for its revision, if there is one.
+    pub(super) fn note(
+        &mut self,
+        charge: &Charge,
+        candidate: &Candidate,
+        weight: Tally,
+        now: Timestamp,
+    ) -> Option<Entered> {
+        let latch = self.latch.as_mut().filter(|latch| latch.revision == charge.revision)?;
+        let added = latch.candidates.add(candidate, weight);
+        let stale = latch.story.lapses && now.duration_since(latch.last_attempt) > charge.limits.window.0 / 20;
+        if added || stale {
+            latch.last_attempt = now;
+        }
+        let durability = match added {
+            _ if stale => Durability::BeforeAnswer,
+            true if latch.candidates.count() <= PROMPT_CANDIDATES => Durability::BeforeAnswer,
+            true => Durability::Soon,
+            false => Durability::Unchanged,
+        };
+        Some((latch.ruling(false), durability))
+    }
+
+    fn excess(&self, charge: &Charge, total: Tally) -> Option<Finding> {
+        let excess = total.excess(&charge.limits, charge.measure, self.baseline)?;
+        // Where the plan is unknown, more may follow.
+        let bound = if matches!(charge.entry, Entry::Plan { .. }) { "" } else { "at least " };
+        let text = format!("Within {}, {} would delete {bound}{excess}.", charge.limits.window, charge.budget);
+        Some(Finding::new(Reason::BlastRadius, text))
+    }
+
+    pub(super) fn hold(
+        &mut self,
+        charge: &Charge,
+        finding: Finding,
+        candidates: Candidates,
+        now: Timestamp,
+    ) -> &mut Latch {
+        self.latch.insert(Latch {
+            // Never used twice, so that an old approval cannot release a new hold.
+            hold: charge.budget.hold_name(&now.to_string()),
+            revision: charge.revision.clone(),
+            finding,
+            for_member: false,
+            since: now,
+            last_attempt: now,
+            judged: now,
+            candidates,
+            story: charge.story.clone(),
+        })
+    }
+
+    fn spend(&mut self, spent: Spent) {
+        self.spent.push(spent);
+        if self.spent.len() > MAX_REMEMBERED {
+            // Of the older half, fold the two neighbours that are closest in time, under the later time.
+            let gap = |at: &usize| self.spent[at + 1].0.duration_since(self.spent[*at].0);
+            let at = (0..MAX_REMEMBERED / 2).min_by_key(gap).unwrap_or_default();
+            let Spent(earlier, tally, _) = self.spent.remove(at);
+            self.spent[at] = Spent(self.spent[at].0.max(earlier), self.spent[at].1 + tally, None);
+        }
+    }
+}
