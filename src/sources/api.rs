@@ -1,7 +1,6 @@
 //! Calls to the API server. Each has a time limit, is counted, and fails with the verb and resource in its words.
 
 use std::{
-    fmt::Write,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -12,9 +11,10 @@ use kube::client::Body;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::calls::Calls;
+pub use super::place::{Place, list_place};
+use super::{calls::Calls, place::list_url};
 use crate::{
-    model::{Listing, Resource, Unavailable, json::Fields},
+    model::{Listing, Unavailable, json::Fields},
     projection::read_json,
 };
 
@@ -56,45 +56,6 @@ pub struct Reply {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Bytes,
-}
-
-/// The address of a resource, or of one object of it.
-#[derive(Clone, Copy)]
-pub struct Place<'a> {
-    pub resource: &'a Resource,
-    pub namespace: &'a str,
-    pub name: &'a str,
-}
-
-impl<'a> Place<'a> {
-    pub fn new(resource: &'a Resource, namespace: &'a str, name: &'a str) -> Self {
-        Self { resource, namespace: if resource.namespaced { namespace } else { "" }, name }
-    }
-
-    fn path(&self) -> String {
-        let segment =
-            |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20");
-        let root = if self.resource.kind.group.is_empty() { "api" } else { "apis" };
-        let mut path = format!("/{root}/{}", self.resource.api_version());
-        if !self.namespace.is_empty() {
-            _ = write!(path, "/namespaces/{}", segment(self.namespace));
-        }
-        _ = write!(path, "/{}", self.resource.plural);
-        if !self.name.is_empty() {
-            _ = write!(path, "/{}", segment(self.name));
-        }
-        path
-    }
-
-    pub fn action(&self, verb: &str) -> String {
-        let name = if self.name.is_empty() { String::new() } else { format!(" {}", self.name) };
-        let namespace = if self.namespace.is_empty() { String::new() } else { format!(" in {}", self.namespace) };
-        format!("{verb} {}{name}{namespace}", self.resource.qualified())
-    }
-}
-
-pub fn list_place(listing: &Listing) -> Place<'_> {
-    Place::new(&listing.resource, &listing.namespace, "")
 }
 
 /// Where a list ends.
@@ -286,15 +247,6 @@ impl Drop for Outcome<'_> {
 fn ask(url: &str, whole: bool, reduced: &str) -> http::request::Builder {
     let first = if whole { String::new() } else { format!("application/json;as={reduced};g=meta.k8s.io;v=v1,") };
     Request::get(url).header(header::ACCEPT, first + "application/json")
-}
-
-fn list_url(listing: &Listing, options: &[(&str, &str)]) -> String {
-    let name = listing.name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
-    let by_name = if name.is_empty() { name } else { format!("metadata.name={name}") };
-    let selectors = [("labelSelector", listing.labels.as_str()), ("fieldSelector", &by_name)];
-    let mut query = url::form_urlencoded::Serializer::new(String::new());
-    query.extend_pairs(selectors.iter().chain(options).filter(|(_, value)| !value.is_empty()));
-    format!("{}?{}", list_place(listing).path(), query.finish())
 }
 
 /// serde's own message can quote the text, which may be Secret data.

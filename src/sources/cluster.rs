@@ -17,6 +17,7 @@ use super::{
     api::{Api, ApiError, Place},
     index::Index,
     lock,
+    shared_reads::SharedReads,
     standby::Marker,
 };
 use crate::{
@@ -44,6 +45,8 @@ pub struct Cluster {
     discovery: Mutex<Discovery>,
     id: OnceCell<String>,
     reads: Semaphore,
+    objects: SharedReads<ObjectId, Result<Option<Arc<Object>>, Unavailable>>,
+    pages: SharedReads<Listing, Result<Page, Unavailable>>,
     /// The kinds for which a `get` was forbidden.
     list_only: std::sync::Mutex<BTreeSet<KindBuf>>,
     pub(super) marker: Marker,
@@ -68,6 +71,8 @@ impl Cluster {
             discovery: Mutex::default(),
             id: OnceCell::new(),
             reads: Semaphore::new(CONCURRENT_READS),
+            objects: SharedReads::new(),
+            pages: SharedReads::new(),
             list_only: Default::default(),
             marker: Marker::default(),
         }
@@ -93,6 +98,23 @@ impl Cluster {
     /// The cluster's identity, if it has been read.
     pub fn known_id(&self) -> Option<&str> {
         self.id.get().map(String::as_str)
+    }
+
+    async fn read_page(&self, listing: &Listing) -> Result<Page, Unavailable> {
+        if listing.kind() == kinds::SECRET && !self.reads_secrets {
+            return Ok(Page::default());
+        }
+        // Approvals lift what a late read causes, so they must not queue behind such reads.
+        let _permit = if listing.kind() == kinds::APPROVAL { None } else { Some(self.reads.acquire().await) };
+        let mut items = Vec::new();
+        match self.api.list(listing, |json| items.push(Arc::new(self.project(listing.kind(), &json)))).await {
+            Ok(end) => Ok(Page { items, cursor: end.cursor, remaining: end.remaining_item_count }),
+            // A CRD that was deleted since discovery took its instances with it.
+            Err(error) if error.status == 404 && !self.fresh_catalog().await?.has(listing.kind()) => {
+                Ok(Page::default())
+            }
+            Err(error) => Err(error.into()),
+        }
     }
 
     /// The chart grants `get` only on the kinds that it names: on every kind, that verb would also open exec, logs and
@@ -207,26 +229,15 @@ impl Source for Cluster {
             };
         };
         let body = Projector { policy: &self.policy(), catalog: &catalog }.needs_body(kind);
-        let _permit = self.reads.acquire().await;
-        let json = self.fetch(resource, id, body).await?;
-        Ok(json.map(|json| Arc::new(self.project(kind, &json))))
+        let read = async {
+            let _permit = self.reads.acquire().await;
+            Ok(self.fetch(resource, id, body).await?.map(|json| Arc::new(self.project(kind, &json))))
+        };
+        self.objects.read(id, read).await
     }
 
     async fn page(&self, listing: &Listing) -> Result<Page, Unavailable> {
-        if listing.kind() == kinds::SECRET && !self.reads_secrets {
-            return Ok(Page::default());
-        }
-        // Approvals lift what a late read causes, so they must not queue behind such reads.
-        let _permit = if listing.kind() == kinds::APPROVAL { None } else { Some(self.reads.acquire().await) };
-        let mut items = Vec::new();
-        match self.api.list(listing, |json| items.push(Arc::new(self.project(listing.kind(), &json)))).await {
-            Ok(end) => Ok(Page { items, cursor: end.cursor, remaining: end.remaining_item_count }),
-            // A CRD that was deleted since discovery took its instances with it.
-            Err(error) if error.status == 404 && !self.fresh_catalog().await?.has(listing.kind()) => {
-                Ok(Page::default())
-            }
-            Err(error) => Err(error.into()),
-        }
+        self.pages.read(listing, self.read_page(listing)).await
     }
 
     async fn standby(&self, freshness: Freshness) -> Result<bool, Unavailable> {
