@@ -1,0 +1,110 @@
+//! The review decoder, and the rules on whatever it accepts.
+
+use proptest::prelude::*;
+use prune_guard::model::{Catalog, Evidence, Installation, Policy, Request, Unavailable};
+use prune_guard::projection::{Projector, ReviewError, read_json, read_review};
+use prune_guard::reports::message;
+use prune_guard::rules::{self, Setting, Step};
+use serde_json::{Value, json};
+
+use super::{fields, mutate};
+
+const SECRET: &str = "c3dvcmRmaXNo";
+
+fn read(body: &[u8]) -> Result<Request, ReviewError> {
+    read_review(body, Projector { policy: &Policy::built_in(), catalog: &Catalog::default() })
+}
+
+fn review(group: &str, kind: &str, old: Value, new: Value) -> Value {
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
+        "uid": "1", "kind": {"group": group, "kind": kind}, "operation": if new.is_null() { "DELETE" } else { "UPDATE" },
+        "userInfo": {"username": "dev", "groups": ["ops"]}, "oldObject": old, "object": new, "dryRun": false,
+        "options": {"fieldManager": "second", "propagationPolicy": "Background"},
+    }})
+}
+
+fn seeds() -> [Value; 4] {
+    let metadata = json!({
+        "name": "db", "namespace": "shop", "uid": "2", "creationTimestamp": "2026-01-01T00:00:00Z",
+        "labels": {"kustomize.toolkit.fluxcd.io/name": "shop", "kustomize.toolkit.fluxcd.io/namespace": "flux-system"},
+        "annotations": {"argocd.argoproj.io/tracking-id": "shop:/Secret:shop/db"},
+        "finalizers": ["resources-finalizer.argocd.argoproj.io"],
+        "ownerReferences": [{"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "uid": "3"}],
+    });
+    let application = json!({"metadata": metadata, "spec": {"destination": {"namespace": "shop"}}, "status": {
+        "resources": [{"kind": "Namespace", "name": "shop", "requiresPruning": true}], "sync": {"revision": "b"},
+    }});
+    let kustomization = json!({"metadata": metadata, "spec": {"prune": true}, "status": {
+        "inventory": {"entries": [{"id": "shop_db__Secret", "v": "v1"}]},
+    }});
+    let (old, new) = fields::takeover();
+    [
+        review("", "Secret", json!({"metadata": metadata, "data": {"password": SECRET}}), Value::Null),
+        review("argoproj.io", "Application", application, Value::Null),
+        review("kustomize.toolkit.fluxcd.io", "Kustomization", kustomization, Value::Null),
+        review("apps", "Deployment", old, new),
+    ]
+}
+
+/// The refusal that a request gets when every read fails, if any.
+fn refusal_when_blind(request: &Request) -> Option<String> {
+    let (policy, catalog) = (Policy::built_in(), Catalog::default());
+    let guard = Installation { namespace: "prune-guard".into(), name: "prune-guard".into() };
+    let setting =
+        Setting { policy: &policy, catalog: &catalog, guard: &guard, now: "2026-06-01T00:00:00Z".parse().unwrap() };
+    let mut evidence = Evidence::default();
+    for _ in 0..50 {
+        match rules::step(setting, &evidence, |case| rules::decide(case, request)) {
+            Step::Need(needs) => {
+                evidence.extend(needs.into_iter().map(|query| (query, Err(Unavailable("read".into())))))
+            }
+            Step::Done(Err(why)) => return Some(why.0),
+            Step::Done(Ok(verdict)) => {
+                return (!verdict.allowed()).then(|| message::refusal(&request.object.id, &verdict, &catalog));
+            }
+        }
+    }
+    panic!("the rules never came to an end");
+}
+
+#[test]
+fn damaged_text_is_read_or_refused_without_quoting_a_secret() {
+    let bodies = seeds().map(|seed| mutate::bytes(seed.to_string().into_bytes()));
+    mutate::check(1500, proptest::strategy::Union::new(bodies), |body| {
+        if let Err(error) = read(&body) {
+            prop_assert!(!error.problem.is_empty() && !error.problem.contains(SECRET), "{error}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn any_tree_that_is_read_gets_a_verdict_and_any_other_keeps_its_uid() {
+    seeds().iter().for_each(|seed| drop(read(seed.to_string().as_bytes()).unwrap()));
+    mutate::check(400, proptest::strategy::Union::new(seeds().map(mutate::tree)), |review| {
+        match read(review.to_string().as_bytes()) {
+            Ok(request) => prop_assert!(refusal_when_blind(&request).is_none_or(|text| !text.is_empty())),
+            Err(error) => {
+                prop_assert!(!error.problem.contains(SECRET), "{error}");
+                let sound = review["kind"].is_string() && review["request"]["uid"] == "1";
+                prop_assert!(!sound || error.uid.as_deref() == Some("1"), "{error}");
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn json_of_any_depth_is_read_and_deep_differences_stay_visible() {
+    let nested = |depth: usize, leaf: &str| {
+        let text = format!(r#"{{"a":"[\"{{","b":{}{leaf}{},"c":1}}"#, "[".repeat(depth), "]".repeat(depth));
+        read_json::<Value>(text.as_bytes()).unwrap()
+    };
+    for depth in [1, 126, 127, 128, 10_000] {
+        let read = nested(depth, r#""]""#);
+        assert_eq!((&read["a"], &read["c"]), (&json!("[\"{"), &json!(1)));
+        assert_eq!(read, nested(depth, r#""]""#));
+        assert_ne!(read, nested(depth, "2"));
+    }
+    assert!(read_json::<Value>("[".repeat(10_000).as_bytes()).is_err());
+}
