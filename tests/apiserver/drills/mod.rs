@@ -1,1 +1,12 @@
-//! Drills.
+//! The guard never locks a cluster: outages, faults, floods, renewals, upgrades and standby.
+
+mod access;
+mod certificates;
+mod faults;
+mod lifecycle;
+mod limits;
+mod outages;
+mod overload;
+mod stage;
+mod stops;
+mod traffic;
