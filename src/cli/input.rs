@@ -3,6 +3,7 @@
 use std::{
     io::Read,
     path::{Path, PathBuf},
+    sync::atomic::{AtomicBool, Ordering},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -23,8 +24,11 @@ pub fn name(path: &Path) -> String {
 }
 
 pub fn text(path: &Path) -> Result<String> {
+    static STDIN_READ: AtomicBool = AtomicBool::new(false);
     let mut bytes = Vec::new();
     let read = if path == Path::new("-") {
+        // A second read would be empty, which is a valid render and a valid policy.
+        ensure!(!STDIN_READ.swap(true, Ordering::Relaxed), "standard input can be given only once");
         std::io::stdin().read_to_end(&mut bytes)
     } else {
         std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))

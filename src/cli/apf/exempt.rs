@@ -49,7 +49,6 @@ fn names(text: &str) -> Result<Vec<String>> {
 }
 
 fn rows(mut schemas: Vec<Schema>, levels: &[Level], allowed: &[String]) -> Vec<Value> {
-    // Any level can have this type, not only the one named `exempt`.
     schemas.retain(|schema| levels.iter().any(|level| level.name == schema.level && level.spec.type_ == "Exempt"));
     schemas.sort_by(|a, b| a.name.cmp(&b.name));
     let row = |schema: &Schema| {

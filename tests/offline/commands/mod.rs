@@ -1,1 +1,6 @@
-//! Commands.
+//! The parts of the commands that need no cluster.
+
+mod doctor;
+mod manifests;
+mod program;
+mod reports;
