@@ -1,6 +1,7 @@
 //! Finding or installing the Kubernetes programs.
 //!
 //! Each program comes from the first of these that has it: `PATH`, the tools folder, conda-forge, its maker's release.
+//! promtool is not in conda-forge, and comes from Debian's archive where there is `apt-get`.
 //!
 //! | Variable | Meaning |
 //! | --- | --- |
@@ -9,6 +10,7 @@
 //! | `PRUNE_GUARD_NO_CONDA` | If set, installs from the makers' releases even where conda is present. |
 //! | `PRUNE_GUARD_MIRROR` | A URL that serves those releases as `MIRROR/HOST/PATH`. |
 
+mod debian;
 mod release;
 
 use std::fs::{self, File};
@@ -111,7 +113,10 @@ impl Toolbox {
 
     fn install(&self, program: Program, package: &str, prefix: &Path, path: &Path) -> Result<()> {
         let conda = ["micromamba", "mamba", "conda"].into_iter().find_map(|name| self.on_path(name).next());
-        let Some(conda) = conda.filter(|_| !self.no_conda) else {
+        if program == Program::Promtool && !self.no_conda && self.on_path("apt-get").next().is_some() {
+            return with_progress("unpacking promtool from Debian's archive", || debian::install_promtool(path));
+        }
+        let Some(conda) = conda.filter(|_| !self.no_conda && program != Program::Promtool) else {
             let release = release::Release::of(program, self.version(), self.mirror.as_deref())?;
             return with_progress(&format!("downloading {}", release.url), || release.install(path));
         };
@@ -142,7 +147,7 @@ impl Toolbox {
             Program::Kubectl => format!("kubernetes-client={}", self.version()),
             Program::Helm3 => format!("kubernetes-helm={HELM_3}"),
             Program::Helm4 => format!("kubernetes-helm={HELM_4}"),
-            Program::Prometheus | Program::Promtool => "prometheus".into(),
+            Program::Prometheus | Program::Promtool => program.file_name().into(),
         }
     }
 
