@@ -1,29 +1,106 @@
 //! The metrics that describe a state. They are read from the index at each scrape, with no API call.
+//! Every label comes from a closed set.
 
+use jiff::Timestamp;
 use metrics::{counter, gauge};
 
 use crate::{
-    model::{Facts, Lookup, Reason, kinds},
+    deployers,
+    model::{Facts, Ledger, Lookup, MemberState, Object, Proof, Reason, Tool, kinds},
+    rules::kinds::external::STUCK_AFTER,
     sources::{Cluster, Source},
 };
 
 /// Starts the counters at zero, so that a rate over their first increase is not lost.
 pub fn declare() {
     for reason in Reason::ALL {
-        counter!("prune_guard_refusals_total", "reason" => reason.as_str(), "dry_run" => "false").increment(0);
+        for name in ["prune_guard_refusals_total", "prune_guard_would_refuse_total", "prune_guard_warnings_total"] {
+            counter!(name, "reason" => reason.as_str(), "dry_run" => "false").increment(0);
+        }
     }
-    for verdict in ["allowed", "refused"] {
-        counter!("prune_guard_reviews_total", "operation" => "DELETE", "verdict" => verdict).increment(0);
+    for (operation, verdict) in [("DELETE", "allowed"), ("DELETE", "refused"), ("", "shed")] {
+        counter!("prune_guard_reviews_total", "operation" => operation, "verdict" => verdict).increment(0);
+    }
+    for result in ["answered", "throttled", "failed", "unanswered"] {
+        counter!("prune_guard_api_calls_total", "verb" => "read", "result" => result).increment(0);
+    }
+    for name in
+        ["prune_guard_ledger_failures_total", "prune_guard_rules_restored_total", "prune_guard_events_dropped_total"]
+    {
+        counter!(name).increment(0);
     }
 }
 
 pub fn measure(cluster: &Cluster) {
     let index = cluster.index();
-    let leases = index.objects(&Lookup::All(kinds::LEASE.owned()));
-    let latched =
-        leases.iter().filter(|lease| matches!(lease.facts(), Some(Facts::Ledger(ledger)) if ledger.latch.is_some()));
-    gauge!("prune_guard_holds").set(latched.count() as f64);
+    let (watches, objects) = index.size();
+    gauge!("prune_guard_watches").set(watches as f64);
+    gauge!("prune_guard_indexed_objects").set(objects as f64);
+    gauge!("prune_guard_index_staleness_seconds")
+        .set(index.troubles().into_iter().map(|(_, age, _)| age).max().unwrap_or_default());
     gauge!("prune_guard_standby").set(f64::from(cluster.seen_as_standby()));
-    let stale = index.troubles().into_iter().map(|(_, age, _)| age).max().unwrap_or_default();
-    gauge!("prune_guard_index_staleness_seconds").set(stale);
+    let stuck = |object: &Object| {
+        object.terminating_since.is_some_and(|since| cluster.now().duration_since(since) > STUCK_AFTER)
+    };
+    gauge!("prune_guard_stuck_finalizers")
+        .set(index.objects(&Lookup::Terminating).iter().filter(|object| stuck(object)).count() as f64);
+    measure_budgets(cluster, cluster.now());
+    measure_owners(cluster);
+}
+
+fn measure_budgets(cluster: &Cluster, now: Timestamp) {
+    let (leases, policy) = (cluster.index().objects(&Lookup::All(kinds::LEASE.owned())), cluster.policy());
+    let ledgers = || {
+        leases
+            .iter()
+            .filter_map(|lease| if let Some(Facts::Ledger(ledger)) = lease.facts() { Some(&**ledger) } else { None })
+    };
+    let ages = || ledgers().filter_map(|ledger| Some(now.duration_since(ledger.latch.as_ref()?.since).as_secs_f64()));
+    gauge!("prune_guard_holds").set(ages().count() as f64);
+    gauge!("prune_guard_oldest_hold_age_seconds").set(ages().fold(0.0, f64::max));
+    let used = |ledger: &Ledger| {
+        let limits = policy.blast_radius.limits(ledger.budget.as_ref()?);
+        let spent = ledger.spent(limits.window.0, now);
+        let pairs = [
+            (spent.objects, limits.objects),
+            (spent.cluster_scoped, limits.cluster_scoped),
+            (spent.external, limits.external),
+            (spent.cascades, limits.cascades),
+        ];
+        pairs.into_iter().map(|(spent, limit)| f64::from(spent) / f64::from(limit.max(1))).reduce(f64::max)
+    };
+    gauge!("prune_guard_budget_use_ratio").set(ledgers().filter_map(used).fold(0.0, f64::max));
+}
+
+fn measure_owners(cluster: &Cluster) {
+    let index = cluster.index();
+    let owners = index.all_owners();
+    let mut marked = Vec::new();
+    index.each_object(|object| {
+        marked.extend(
+            (!object.marks.is_empty() && object.parents.is_empty() && !object.terminating()).then(|| object.clone()),
+        )
+    });
+    marked.retain(|object| index.owners(&Lookup::Listers(object.id.clone())).is_empty());
+    let catalog = cluster.catalog();
+    for tool in deployers::ALL.iter().map(|deployer| deployer.tool()) {
+        let set = |name: &'static str, count: usize| gauge!(name, "deployer" => format!("{tool:?}")).set(count as f64);
+        let own = || owners.iter().filter(|owner| owner.tool == tool);
+        set("prune_guard_owners", own().count());
+        set("prune_guard_unreadable_owners", own().filter(|owner| owner.broken.is_some()).count());
+        set("prune_guard_inventory_objects", own().map(|owner| owner.members.len()).sum());
+        set("prune_guard_largest_inventory_objects", own().map(|owner| owner.members.len()).max().unwrap_or_default());
+        set(
+            "prune_guard_prune_candidates",
+            own().flat_map(|owner| &owner.members).filter(|member| member.state == MemberState::Leaving).count(),
+        );
+        // The others keep no list of objects, or keep it through Helm. An owner whose kind is absent is on a hub.
+        let lists = matches!(tool, Tool::ArgoCD | Tool::Flux | Tool::Helm | Tool::Kpt);
+        let claims = |mark: &crate::model::Mark| {
+            mark.tool == tool
+                && matches!(mark.proof, Proof::Exact | Proof::Plain)
+                && (tool == Tool::Helm || catalog.has(mark.owner.kind()))
+        };
+        set("prune_guard_orphans", marked.iter().filter(|object| lists && object.marks.iter().any(claims)).count());
+    }
 }
