@@ -154,7 +154,8 @@ async fn write(cluster: &Cluster, series: &mut Series) {
         Err(ApiError { status: 404, .. }) if !first => api.write(WriteKind::Create, place, &event).await,
         result => result,
     };
-    if let Err(error) = result {
+    // A terminating Namespace takes no Events. The one on the owner and the audit line remain.
+    if let Some(error) = result.err().filter(|error| !error.cause.contains("because it is being terminated")) {
         metrics::counter!("prune_guard_events_dropped_total").increment(1);
         tracing::warn!(%error, "Event not published");
     }
