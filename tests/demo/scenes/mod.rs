@@ -3,6 +3,7 @@
 mod cascade;
 mod deletes;
 mod mass_prune;
+mod preview;
 mod sharing;
 mod takeover;
 
@@ -19,4 +20,5 @@ pub const ALL: &[(&str, Play)] = &[
     ("One team cannot prune what another uses", sharing::play),
     ("A mass prune is held before anything is lost", mass_prune::play),
     ("A forced apply cannot quietly take a field", takeover::play),
+    ("You can ask first", preview::play),
 ];
