@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Deployer, Records, member};
+use super::{Deployer, MarkKeys, Records, member};
 use crate::model::{Catalog, Mark, Object, Owner, Policy, Proof, Tool, json::Fields, kinds};
 
 pub struct ApplicationSet;
@@ -29,6 +29,10 @@ impl Deployer for ApplicationSet {
         owner.settled =
             (current["status"] == "True").then(|| format!("{} {}", owner.revision, current.text("lastTransitionTime")));
         Some(owner)
+    }
+
+    fn mark_keys(&self) -> MarkKeys {
+        MarkKeys { labels: &[], annotations: &[] }
     }
 
     fn mark(&self, object: &Object, _: &Policy) -> Option<Mark> {

@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
-use super::{Deployer, Records};
+use super::{Deployer, MarkKeys, Records};
 use crate::model::{Catalog, Mark, Object, Owner, Policy, Proof, Tool, kinds};
 
 const ID: &str = "applyset.kubernetes.io/id";
+const PART_OF: &str = "applyset.kubernetes.io/part-of";
 
 pub struct ApplySet;
 
@@ -26,8 +27,12 @@ impl Deployer for ApplySet {
         Some(Owner::new(Tool::ApplySet, record, record.labels.get(ID)?))
     }
 
+    fn mark_keys(&self) -> MarkKeys {
+        MarkKeys { labels: &[PART_OF], annotations: &[] }
+    }
+
     fn mark(&self, object: &Object, _: &Policy) -> Option<Mark> {
-        let id = object.labels.get("applyset.kubernetes.io/part-of")?;
+        let id = object.labels.get(PART_OF)?;
         let proof = if id.starts_with("applyset-") && id.ends_with("-v1") { Proof::Plain } else { Proof::Garbled };
         Some(Mark::new(Tool::ApplySet, id, kinds::SECRET.id("", id), proof))
     }

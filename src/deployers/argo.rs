@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Deployer, Path, Records, helm, kubectl, member};
+use super::{Deployer, MarkKeys, Path, Records, helm, kubectl, member};
 use crate::model::{
     Activity, Catalog, Kind, Mark, Member, MemberState, Object, ObjectId, Owner, Policy, Proof, Tool, json::Fields,
     kinds,
@@ -28,7 +28,7 @@ impl Deployer for Argo {
     }
 
     fn annotations(&self) -> &'static [&'static str] {
-        &[TRACKING, INSTALLATION, OPTIONS, HOOK, SKIP_RECONCILE]
+        &[INSTALLATION, OPTIONS, HOOK, SKIP_RECONCILE]
     }
 
     fn managers(&self) -> &'static [&'static str] {
@@ -76,6 +76,10 @@ impl Deployer for Argo {
             })
         }));
         Some(owner)
+    }
+
+    fn mark_keys(&self) -> MarkKeys {
+        MarkKeys { labels: &[], annotations: &[TRACKING] }
     }
 
     fn mark(&self, object: &Object, policy: &Policy) -> Option<Mark> {

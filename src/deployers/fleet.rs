@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Deployer, Path, Records, helm::Helm, kubectl};
+use super::{Deployer, MarkKeys, Path, Records, helm::Helm, kubectl};
 use crate::model::{Catalog, Kind, Mark, Member, Object, ObjectId, Owner, Policy, Proof, Tool, json::Fields, kinds};
 
 const SET_ID: &str = "objectset.rio.cattle.io/id";
@@ -18,10 +18,6 @@ impl Deployer for Fleet {
 
     fn records(&self) -> &'static [Records] {
         &[Records(kinds::BUNDLE, ""), Records(kinds::BUNDLE_DEPLOYMENT, "")]
-    }
-
-    fn annotations(&self) -> &'static [&'static str] {
-        &[SET_ID]
     }
 
     fn managers(&self) -> &'static [&'static str] {
@@ -47,6 +43,10 @@ impl Deployer for Fleet {
             .and_then(|(namespace, name)| ObjectId::checked(kinds::HELM_RECORD, namespace, name).ok())
             .filter(|_| !owner.remote);
         Some(owner)
+    }
+
+    fn mark_keys(&self) -> MarkKeys {
+        MarkKeys { labels: &[], annotations: &[SET_ID] }
     }
 
     fn mark(&self, object: &Object, _: &Policy) -> Option<Mark> {

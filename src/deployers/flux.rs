@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Deployer, Path, Records, kubectl};
+use super::{Deployer, MarkKeys, Path, Records, kubectl};
 use crate::model::{
     Activity, Catalog, Facts, Kind, Mark, Member, NotAnIdentity, Object, ObjectId, Owner, Policy, Proof, Tool, account,
     json::Fields, kinds,
@@ -13,6 +13,7 @@ pub const RETRY_ANNOTATION: &str = "reconcile.fluxcd.io/requestedAt";
 const PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 const RECONCILE: &str = "kustomize.toolkit.fluxcd.io/reconcile";
 const APPLY: &str = "kustomize.toolkit.fluxcd.io/ssa";
+const LABELS: [&str; 2] = ["kustomize.toolkit.fluxcd.io/namespace", "kustomize.toolkit.fluxcd.io/name"];
 
 pub struct Flux;
 
@@ -51,9 +52,12 @@ impl Deployer for Flux {
         Some(owner)
     }
 
+    fn mark_keys(&self) -> MarkKeys {
+        MarkKeys { labels: &LABELS, annotations: &[] }
+    }
+
     fn mark(&self, object: &Object, _: &Policy) -> Option<Mark> {
-        let labels = ["kustomize.toolkit.fluxcd.io/namespace", "kustomize.toolkit.fluxcd.io/name"];
-        label_mark(Tool::Flux, kinds::KUSTOMIZATION, labels, object)
+        label_mark(Tool::Flux, kinds::KUSTOMIZATION, LABELS, object)
     }
 
     fn keep_mark(&self, object: &Object) -> Option<&'static str> {

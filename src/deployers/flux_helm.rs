@@ -2,8 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Deployer, Path, Records, flux, helm::Helm};
+use super::{Deployer, MarkKeys, Path, Records, flux, helm::Helm};
 use crate::model::{Catalog, Mark, Object, ObjectId, Owner, Policy, Tool, json::Fields, kinds, shell};
+
+const LABELS: [&str; 2] = ["helm.toolkit.fluxcd.io/namespace", "helm.toolkit.fluxcd.io/name"];
 
 pub struct FluxHelm;
 
@@ -35,9 +37,12 @@ impl Deployer for FluxHelm {
         Some(owner)
     }
 
+    fn mark_keys(&self) -> MarkKeys {
+        MarkKeys { labels: &LABELS, annotations: &[] }
+    }
+
     fn mark(&self, object: &Object, _: &Policy) -> Option<Mark> {
-        let labels = ["helm.toolkit.fluxcd.io/namespace", "helm.toolkit.fluxcd.io/name"];
-        flux::label_mark(Tool::HelmController, kinds::HELM_RELEASE, labels, object)
+        flux::label_mark(Tool::HelmController, kinds::HELM_RELEASE, LABELS, object)
     }
 
     fn spares(&self, object: &Object, path: Path) -> bool {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use super::helm_record::{MAX_RECORD_BYTES, manifest_members};
-use super::{Deployer, Records, helm_record::decode};
+use super::{Deployer, MarkKeys, Records, helm_record::decode};
 use crate::model::{
     Activity, Catalog, Mark, Member, MemberState, Object, ObjectId, Owner, Policy, Proof, Tool, digest::sha256,
     json::Fields, kinds, shell,
@@ -31,7 +31,7 @@ impl Deployer for Helm {
     }
 
     fn annotations(&self) -> &'static [&'static str] {
-        &[NAME, NAMESPACE, POLICY, HOOK]
+        &[POLICY, HOOK]
     }
 
     fn managers(&self) -> &'static [&'static str] {
@@ -67,6 +67,10 @@ impl Deployer for Helm {
             _ => {}
         }
         Some(Owner { id, ..owner })
+    }
+
+    fn mark_keys(&self) -> MarkKeys {
+        MarkKeys { labels: &[], annotations: &[NAME, NAMESPACE] }
     }
 
     fn mark(&self, object: &Object, _: &Policy) -> Option<Mark> {

@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Deployer, Records};
+use super::{Deployer, MarkKeys, Records};
 use crate::model::{Catalog, Mark, Object, Owner, Policy, Proof, Tool, json::Fields, kinds};
 
 const IS_APP: &str = "kapp.k14s.io/is-app";
 const STRATEGY: &str = "kapp.k14s.io/delete-strategy";
+const APP: &str = "kapp.k14s.io/app";
 
 pub struct Kapp;
 
@@ -35,8 +36,12 @@ impl Deployer for Kapp {
         Some(owner)
     }
 
+    fn mark_keys(&self) -> MarkKeys {
+        MarkKeys { labels: &[APP], annotations: &[] }
+    }
+
     fn mark(&self, object: &Object, _: &Policy) -> Option<Mark> {
-        let app = object.labels.get("kapp.k14s.io/app")?;
+        let app = object.labels.get(APP)?;
         Some(Mark::new(Tool::Kapp, app, kinds::CONFIG_MAP.id("", app), Proof::Plain))
     }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Deployer, Records, member, parse_inventory_id};
+use super::{Deployer, MarkKeys, Records, member, parse_inventory_id};
 use crate::model::{Catalog, Mark, Member, MemberState, Object, Owner, Policy, Proof, Tool, json::Fields, kinds};
 
 const ID: &str = "cli-utils.sigs.k8s.io/inventory-id";
@@ -22,7 +22,7 @@ impl Deployer for Kpt {
     }
 
     fn annotations(&self) -> &'static [&'static str] {
-        &[OWNER, ON_REMOVE, DELETION]
+        &[ON_REMOVE, DELETION]
     }
 
     fn read(&self, record: &Object, json: &Value, _: &Catalog) -> Option<Owner> {
@@ -37,6 +37,10 @@ impl Deployer for Kpt {
         let leaving = dropped.map(|entry| member(entry).map(|member| Member { state: MemberState::Leaving, ..member }));
         owner.list(leaving.chain(json.items("spec.resources").iter().map(member)));
         Some(owner)
+    }
+
+    fn mark_keys(&self) -> MarkKeys {
+        MarkKeys { labels: &[], annotations: &[OWNER] }
     }
 
     fn mark(&self, object: &Object, _: &Policy) -> Option<Mark> {

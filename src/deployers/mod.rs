@@ -44,7 +44,10 @@ pub trait Deployer: Sync {
 
     fn mark(&self, object: &Object, policy: &Policy) -> Option<Mark>;
 
-    /// The annotations that it reads. A projection drops all others.
+    /// The keys that name the owner in its marks. A change to one is sent to the guard.
+    fn mark_keys(&self) -> MarkKeys;
+
+    /// The other annotations that it reads. A projection drops those that no deployer names.
     fn annotations(&self) -> &'static [&'static str] {
         &[]
     }
@@ -93,6 +96,12 @@ pub trait Deployer: Sync {
 #[derive(Clone, Copy, Debug)]
 pub struct Records(pub Kind<'static>, pub &'static str);
 
+#[derive(Clone, Copy, Debug)]
+pub struct MarkKeys {
+    pub labels: &'static [&'static str],
+    pub annotations: &'static [&'static str],
+}
+
 /// How a deployer comes to delete a member.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Path {
@@ -112,6 +121,11 @@ pub fn of(tool: Tool) -> &'static dyn Deployer {
         Tool::Kpt => &kpt::Kpt,
         Tool::Kapp => &kapp::Kapp,
     }
+}
+
+/// Every annotation that a deployer reads.
+pub fn annotations() -> impl Iterator<Item = &'static str> {
+    ALL.iter().flat_map(|deployer| deployer.mark_keys().annotations.iter().chain(deployer.annotations())).copied()
 }
 
 pub fn keep_mark(object: &Object) -> Option<&'static str> {

@@ -11,7 +11,6 @@ pub const CONFIG_MAP: Kind = Kind::new("", "ConfigMap");
 pub const SERVICE_ACCOUNT: Kind = Kind::new("", "ServiceAccount");
 pub const POD: Kind = Kind::new("", "Pod");
 pub const NODE: Kind = Kind::new("", "Node");
-pub const REPLICATION_CONTROLLER: Kind = Kind::new("", "ReplicationController");
 pub const DEPLOYMENT: Kind = Kind::new("apps", "Deployment");
 pub const STATEFUL_SET: Kind = Kind::new("apps", "StatefulSet");
 pub const DAEMON_SET: Kind = Kind::new("apps", "DaemonSet");

@@ -90,8 +90,8 @@ pub fn of(object: &Object, json: &Value) -> Option<Facts> {
         }
         kinds::APPROVAL => Facts::Approval(Deserialize::deserialize(&json["spec"]).ok()?),
         kinds::HOLD => {
-            let sealed = |hold: &Box<Hold>| json.at("metadata.annotations")[HOLD_DIGEST_KEY] == hold.digest();
-            Facts::Hold(Deserialize::deserialize(&json["spec"]).ok().filter(sealed))
+            let sealed = |hold: &Hold| json.at("metadata.annotations")[HOLD_DIGEST_KEY] == hold.digest();
+            Facts::Hold(Hold::deserialize(&json["spec"]).ok().filter(sealed).map(Box::new))
         }
         kinds::PRIORITY_LEVEL => Facts::PriorityLevel { exempt: json.text("spec.type") == "Exempt" },
         kinds::LEASE => {

@@ -81,7 +81,7 @@ impl Projector<'_> {
 
     fn reads_annotation(&self, key: &str) -> bool {
         let mut kept_when = self.policy.external_assets.iter().flat_map(|asset| &asset.kept_when);
-        deployers::ALL.iter().any(|deployer| deployer.annotations().contains(&key))
+        deployers::annotations().any(|known| known == key)
             || self.policy.injected.iter().any(|entry| entry.annotations.contains_key(key))
             || kept_when.any(|condition| condition.annotation.as_deref() == Some(key))
     }

@@ -1,5 +1,7 @@
 //! `Locked` and `SharedResource`: the findings that apply to every kind.
 
+use std::{collections::HashSet, sync::Arc};
+
 use super::{
     case::{Case, Read, all},
     ownership::{Tie, ties},
@@ -56,6 +58,16 @@ pub fn shared(case: &Case, scope: Scope, object: &Object, deleter: Option<&Objec
     Ok((!claims.is_empty()).then(|| Finding::new(Reason::SharedResource, text())))
 }
 
+/// The referrers to trace. Those that look unlike any before come first, so that a crowd hides no other owner.
+fn sample<'c>(referrers: impl Iterator<Item = &'c Arc<Object>>) -> impl Iterator<Item = &'c Arc<Object>> {
+    let mut seen = HashSet::new();
+    let (new, alike): (Vec<_>, Vec<_>) = referrers.partition(|referrer| {
+        let aliases: Vec<_> = referrer.marks.iter().map(|mark| &mark.alias).collect();
+        seen.insert((referrer.id.kind(), aliases))
+    });
+    new.into_iter().chain(alike).take(MAX_REFERRERS)
+}
+
 fn counts(scope: Scope, tie: &Tie, object: &Object) -> bool {
     tie.wants(object) && tie.owner.as_ref().is_none_or(|owner| scope.owner_stays(owner))
 }
@@ -71,7 +83,7 @@ fn dependents(case: &Case, scope: Scope, object: &Object) -> Read<Vec<(ObjectId,
         return Ok(living.map(|owner| (owner.unit().clone(), format!("{} deploys to it", owner.id))).collect());
     }
     let referrers = case.indexed(Lookup::Referrers(object.id.clone()))?.iter().filter(|referrer| scope.stays(referrer));
-    let owned = referrers.take(MAX_REFERRERS).map(|referrer| {
+    let owned = sample(referrers).map(|referrer| {
         let usage = referrer.references.iter().find(|reference| reference.to == object.id).map(|r| r.usage.verb());
         let mut owner = ties(case, referrer)?
             .into_iter()

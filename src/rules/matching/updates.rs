@@ -7,22 +7,6 @@ use crate::{
     rules::updates::{NAMESPACE_FINALIZER, UNCLAIMED_MANAGER, YIELDING_MANAGERS},
 };
 
-/// The labels and annotations that name an object's owner, besides the policy's `instanceLabels`.
-const MARK_LABELS: [&str; 6] = [
-    "kustomize.toolkit.fluxcd.io/name",
-    "kustomize.toolkit.fluxcd.io/namespace",
-    "helm.toolkit.fluxcd.io/name",
-    "helm.toolkit.fluxcd.io/namespace",
-    "applyset.kubernetes.io/part-of",
-    "kapp.k14s.io/app",
-];
-const MARK_ANNOTATIONS: [&str; 5] = [
-    "argocd.argoproj.io/tracking-id",
-    "meta.helm.sh/release-name",
-    "meta.helm.sh/release-namespace",
-    "objectset.rio.cattle.io/id",
-    "config.k8s.io/owning-inventory",
-];
 /// Comparing entries is quadratic. Past this many the guard does it, so that the API server's cost limit is never met.
 const MAX_COMPARED_ENTRIES: usize = 100;
 const SPEC_CHANGES: &str = "oldObject.?spec != object.?spec";
@@ -140,8 +124,10 @@ fn takes(coverage: &Coverage) -> String {
         cel::not(&own_child),
     ]);
     let named = policy.instance_labels.iter().chain(policy.locks.iter().map(|lock| &lock.label));
-    let labels = MARK_LABELS.into_iter().chain(named.map(String::as_str));
-    cel::any([fields, changes("labels", labels), changes("annotations", MARK_ANNOTATIONS)])
+    let marks = || deployers::ALL.iter().map(|deployer| deployer.mark_keys());
+    let labels = marks().flat_map(|keys| keys.labels.iter().copied()).chain(named.map(String::as_str));
+    let annotations = marks().flat_map(|keys| keys.annotations.iter().copied());
+    cel::any([fields, changes("labels", labels), changes("annotations", annotations)])
 }
 
 /// An entry that loses a field keeps its time, and the writer's own gets a new one. That tells them apart where the

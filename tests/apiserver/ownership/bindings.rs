@@ -57,3 +57,13 @@ fn argo_cd_renames_a_binding_before_the_new_one_exists_unless_it_is_its_own() {
     let own = rename("argo", "argocd-application-controller");
     says(&scene.refused(&own, "InUse", &controller), &["PruneLast=true"]);
 }
+
+#[test]
+fn flux_renames_a_deployers_binding_by_applying_the_new_one_first() {
+    let (scene, ns, _) = stage("replace");
+    let old = grant("old", &ns, "kustomize-controller");
+    scene.flux(&ns, &[old.clone(), configmap("kept", &ns)]);
+    scene.refused(&old, "InUse", FLUX);
+    scene.flux_apply(&ns, &grant("new", &ns, "kustomize-controller"));
+    untouched(scene, &old, FLUX);
+}

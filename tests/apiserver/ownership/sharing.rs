@@ -119,3 +119,33 @@ fn a_kind_is_guarded_once_an_inventory_lists_it() {
     refused_soon(scene, &routes[0], "SharedResource", &person);
     untouched(scene, &routes[1], &person);
 }
+
+#[test]
+fn a_crowd_of_referrers_hides_no_other_owner() {
+    let (scene, ns, person) = stage("crowd");
+    let role = json!({"roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "reader"}});
+    let binding = |name: &str| object(RBAC, "RoleBinding", name, &ns).with(role.clone());
+    let reader = [object(RBAC, "Role", "reader", &ns)];
+    scene.argo(&ns, &reader, &[]);
+    (0..200).for_each(|number| drop(scene.try_create(&binding(&format!("a{number}")), ADMIN).assert_ok()));
+    scene.dry_delete(&reader[0], &person).assert_ok();
+    scene.flux(&ns, &[binding("z")]);
+    says(&refused_soon(scene, &reader[0], "SharedResource", &person), &[&format!("{ns}/z of Kustomization")]);
+}
+
+#[test]
+fn a_gateway_needs_its_class_and_a_certificate_in_another_namespace() {
+    let (scene, ns, person) = stage("gateway");
+    let api = "gateway.networking.k8s.io/v1";
+    scene.make(&crd(api, "Gateway"));
+    scene.make(&cluster_scoped(crd(api, "GatewayClass")));
+    let needed = [secret("wildcard", &ns, "key"), object(api, "GatewayClass", &ns, "")];
+    scene.argo(&ns, &needed, &[]);
+    let listeners = json!([{"tls": {"certificateRefs": [{"namespace": ns, "name": "wildcard"}]}}]);
+    let spec = json!({"spec": {"gatewayClassName": ns, "listeners": listeners}});
+    let gateway = [object(api, "Gateway", "edge", &scene.namespace("edge")).with(spec)];
+    scene.flux(&ns, &gateway);
+    needed.iter().for_each(|object| says(&refused_soon(scene, object, "SharedResource", &person), &["Gateway edge"]));
+    untouched(scene, &gateway[0], &person);
+    needed.iter().for_each(|object| passes_soon(scene, object, &person));
+}

@@ -19,9 +19,9 @@ fn a_hub_prunes_untouched_and_is_still_kept_from_data_and_from_other_owners() {
     routine.iter().for_each(|object| untouched(scene, object, HUB));
     scene.refused(&argo_claim(scene, "shop", &pvc("db", &ns), "Delete"), "DataLoss", HUB);
 
-    let labelled = pvc("labelled", &ns).labelled("app.kubernetes.io/instance", "shop");
-    untouched(scene, &scene.make_as(&labelled, HUB, "argocd-controller"), HUB);
-    scene.refused(&scene.make_as(&labelled, OPERATOR, "operator"), "UnknownOwner", HUB);
+    let labelled = |name| pvc(name, &ns).labelled("app.kubernetes.io/instance", "shop");
+    untouched(scene, &scene.make_as(&labelled("applied"), HUB, "argocd-controller"), HUB);
+    scene.refused(&scene.make_as(&labelled("inherited"), OPERATOR, "operator"), "UnknownOwner", HUB);
 }
 
 #[test]

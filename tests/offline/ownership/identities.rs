@@ -119,6 +119,9 @@ proptest! {
             (record(kinds::CONFIG_MAP).labelled("kapp.k14s.io/is-app", "").with(spec), member().labelled("kapp.k14s.io/app", &name)),
         ] {
             let (owner, member) = (owner(&record), project(&member));
+            let keys = deployers::of(owner.tool).mark_keys();
+            prop_assert!(member.annotations.iter().all(|(key, _)| keys.annotations.contains(&key)));
+            prop_assert!(keys.labels.iter().all(|key| member.labels.get(key).is_some()));
             prop_assert_eq!(member.marks.iter().map(|mark| (mark.tool, &mark.alias)).collect::<Vec<_>>(), [(owner.tool, &owner.alias)]);
             prop_assert_ne!(member.marks[0].proof, Proof::Garbled);
         }
@@ -127,7 +130,7 @@ proptest! {
     #[test]
     fn noise_in_every_mark_is_never_exact_and_never_loses_a_mark([one, two] in [NOISE; 2]) {
         let mut claim = manifest(&kinds::CLAIM.id("shop", "db"));
-        for (key, value) in deployers::ALL.iter().flat_map(|deployer| deployer.annotations()).zip([&one, &two].iter().cycle()) {
+        for (key, value) in deployers::annotations().zip([&one, &two].iter().cycle()) {
             claim = claim.annotated(key, value);
         }
         for group in [kinds::KUSTOMIZATION.group, kinds::HELM_RELEASE.group] {
