@@ -1,0 +1,151 @@
+//! The cost of one review, in a cluster of 9,600 objects.
+
+use harness::{
+    Object, Process, Scene, objects,
+    users::{ADMIN, ARGOCD, DEV_A},
+};
+use serde_json::{Value, json};
+
+use crate::{
+    baselines::{self, Contender},
+    measure::{Samples, cpu, in_parallel, peak_memory},
+};
+
+const WARM_UP: usize = 200;
+const ROUNDS: usize = 2000;
+const PLAN: usize = 1000;
+
+pub struct Cost {
+    pub times: Samples,
+    /// Milliseconds of the contender's own process per review, if it has one.
+    pub cpu: Option<f64>,
+}
+
+pub fn run() {
+    let scene = crate::scene();
+    eprintln!("filling a cluster with 9,600 objects ...");
+    in_parallel(4, 0..200, |number| fill_namespace(&scene, &format!("n{number}")));
+    scene.guard.start();
+    let idle = baselines::install(&scene);
+
+    let plain = dry_runs(&scene, &idle, &Contender::ALL, |contender| objects::configmap(contender.key(), "n0"));
+    print_costs("Plain check (a ConfigMap, dry run)", &Contender::ALL, &plain);
+    let contenders = [Contender::Nothing, Contender::IdleWebhook, Contender::Guard];
+    let claims = dry_runs(&scene, &idle, &contenders, |contender| bound_claim(&scene, contender.key(), "n0"));
+    print_costs("Claim with evidence (Retain, 25 Pods beside it, dry run)", &contenders, &claims);
+    println!("Peak memory so far: {:.1} MB\n", peak_memory(&scene.guard.process()));
+
+    println!("| Real deletes | Webhook that does nothing | prune-guard | Ratio |\n| --- | --- | --- | --- |");
+    let [idle, guard] =
+        in_turns(&scene, &doomed(&scene, "counted", |object| scene.make(object)), DEV_A).map(|times| times.median());
+    println!("| One counted delete, p50 | {idle:.2} ms | {guard:.2} ms | {:.2} |", guard / idle);
+    let [idle, guard] = in_turns(&scene, &planned(&scene, "serial"), ARGOCD).map(|times| times.total());
+    println!("| A plan of {PLAN}, one at a time | {idle:.0} ms | {guard:.0} ms | {:.2} |", guard / idle);
+    let [idle, guard] = planned(&scene, "parallel").map(|objects| {
+        let mut times = Samples::default();
+        times.time(|| in_parallel(16, 0..PLAN, |at| drop(scene.delete(&objects[at], ARGOCD).assert_ok())));
+        times.total()
+    });
+    println!("| A plan of {PLAN}, 16 at a time | {idle:.0} ms | {guard:.0} ms | {:.2} |\n", guard / idle);
+}
+
+/// 48 objects: the Namespace, 2 ConfigMaps, 25 Pods, and 10 claims with their volumes.
+fn fill_namespace(scene: &Scene, name: &str) {
+    let create = |object: &Value| drop(scene.try_create(object, ADMIN).assert_ok());
+    create(&objects::namespace(name));
+    ["a", "b"].iter().for_each(|map| create(&objects::configmap(map, name)));
+    let claims: Vec<_> = (0..10).map(|number| objects::pvc(&format!("v{number}"), name)).collect();
+    claims
+        .iter()
+        .flat_map(|claim| [claim.clone(), objects::volume_for(claim, "Retain")])
+        .for_each(|object| create(&object));
+    (0..25).for_each(|number| create(&objects::pod(&format!("p{number}"), name).mounting(&claims[0])));
+}
+
+/// Bound by hand, since there is no controller manager.
+fn bound_claim(scene: &Scene, name: &str, namespace: &str) -> Value {
+    let claim = objects::pvc(name, namespace);
+    let volume = scene.make(&objects::volume_for(&claim, "Retain"));
+    let claim = claim.with(json!({"spec": {"volumeName": volume.name()}}));
+    scene.set_status(&scene.make(&claim), json!({"phase": "Bound"}), ADMIN);
+    claim
+}
+
+/// The contenders take turns at a dry-run delete of an object each.
+pub fn dry_runs(
+    scene: &Scene,
+    idle: &Process,
+    contenders: &[Contender],
+    object: impl Fn(Contender) -> Value,
+) -> Vec<Cost> {
+    let objects: Vec<_> =
+        contenders.iter().map(|contender| scene.make(&contender.judges(object(*contender)))).collect();
+    let rounds = |count| {
+        let mut times: Vec<_> = objects.iter().map(|_| Samples::default()).collect();
+        // The order rotates, since a request is slower after one that left the API server garbage to collect.
+        for at in (0..count)
+            .flat_map(|round| (0..objects.len()).map(move |turn| round / 7 + turn))
+            .map(|at| at % objects.len())
+        {
+            times[at].time(|| scene.dry_delete(&objects[at], DEV_A)).assert_ok();
+        }
+        times
+    };
+    rounds(WARM_UP);
+    let used = |contender: &Contender| match contender {
+        Contender::IdleWebhook => Some(cpu(idle)),
+        Contender::Guard => Some(cpu(&scene.guard.process())),
+        _ => None,
+    };
+    let reviews = || scene.guard.metric("prune_guard_reviews_total", &[]).unwrap_or_default();
+    let (reviewed, before) = (reviews(), contenders.iter().map(used).collect::<Vec<_>>());
+    let times = rounds(ROUNDS);
+    let per_review =
+        contenders.iter().zip(before).map(|(contender, before)| Some((used(contender)? - before?) / ROUNDS as f64));
+    let costs = times.into_iter().zip(per_review).map(|(times, cpu)| Cost { times, cpu }).collect();
+    assert_eq!(reviews() - reviewed, ROUNDS as f64, "the guard must see its own requests and no others");
+    costs
+}
+
+fn print_costs(title: &str, contenders: &[Contender], costs: &[Cost]) {
+    println!("| {title} | Round trip p50 | p99 | Added p50 | Against the idle webhook | CPU per review |");
+    println!("| --- | --- | --- | --- | --- | --- |");
+    let median =
+        |wanted| contenders.iter().zip(costs).find(|(contender, _)| **contender == wanted).unwrap().1.times.median();
+    for (contender, Cost { times, cpu }) in contenders.iter().zip(costs) {
+        let (p50, cpu) = (times.median(), cpu.map_or("-".into(), |cpu| format!("{cpu:.3} ms")));
+        let (added, ratio) = (p50 - median(Contender::Nothing), p50 / median(Contender::IdleWebhook));
+        println!(
+            "| {} | {p50:.2} ms | {:.2} ms | {added:.2} ms | {ratio:.2} | {cpu} |",
+            contender.title(),
+            times.percentile(99)
+        );
+    }
+    println!();
+}
+
+/// ConfigMaps for the idle webhook, and as many for the guard.
+fn doomed(scene: &Scene, name: &str, make: impl Fn(&Value) -> Value) -> [Vec<Value>; 2] {
+    [Contender::IdleWebhook, Contender::Guard].map(|contender| {
+        let namespace = scene.namespace(name);
+        (0..PLAN).map(|number| make(&contender.judges(objects::configmap(&format!("c{number}"), &namespace)))).collect()
+    })
+}
+
+/// The same, with the guard's in an Application that is about to prune them.
+fn planned(scene: &Scene, name: &str) -> [Vec<Value>; 2] {
+    let sets = doomed(scene, name, |object| scene.argo_apply(name, object));
+    let kept = scene.argo_apply(name, &objects::configmap("kept", sets[1][0].namespace()));
+    scene.argo_application(name, &[kept], &sets[1], json!({}));
+    sets
+}
+
+fn in_turns(scene: &Scene, sets: &[Vec<Value>; 2], user: &str) -> [Samples; 2] {
+    let mut times = [Samples::default(), Samples::default()];
+    for number in 0..PLAN {
+        for side in [number % 2, 1 - number % 2] {
+            times[side].time(|| scene.delete(&sets[side][number], user)).assert_ok();
+        }
+    }
+    times
+}

@@ -1,0 +1,124 @@
+//! How start-up, memory and verdicts grow with the cluster.
+
+use std::time::{Duration, Instant};
+
+use harness::{
+    Scene, objects,
+    users::{ADMIN, DEV_A},
+    wait_within,
+};
+
+use crate::{
+    baselines::{self, Contender},
+    checks::dry_runs,
+    fleet::{OBJECTS_PER_OWNER, add_crd, add_owner},
+    measure::{Samples, cpu, in_parallel, peak_memory},
+};
+
+/// Owners and CRDs.
+const SIZES: [(usize, usize); 2] = [(200, 20), (2000, 200)];
+const HUGE_NAMESPACE: usize = 50_000;
+const IDLE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(300);
+
+pub fn run() {
+    let scene = crate::scene();
+    let (mut rows, mut idle_webhook, mut before) = (Vec::new(), None, (0, 0));
+    for (owners, crds) in SIZES {
+        eprintln!("filling a cluster with {} objects ...", owners * OBJECTS_PER_OWNER);
+        (before.1..crds).for_each(|number| add_crd(&scene, number));
+        in_parallel(4, before.0..owners, |number| add_owner(&scene, number, crds));
+        before = (owners, crds);
+
+        let began = Instant::now();
+        scene.guard.launch();
+        wait_within("a ready guard", PATIENCE, || scene.guard.is_ready().then_some(()));
+        let (start_up, start_up_cpu) = (began.elapsed().as_secs_f64(), cpu(&scene.guard.process()) / 1e3);
+        assert_eq!(scene.guard.metric("prune_guard_owners", &[]), Some(owners as f64));
+        let idle_webhook = idle_webhook.get_or_insert_with(|| baselines::install(&scene));
+        let contenders = [Contender::IdleWebhook, Contender::Guard];
+        let plain =
+            dry_runs(&scene, idle_webhook, &contenders, |contender| objects::configmap(contender.key(), "default"));
+        let (empty, small) = (scene.namespace("empty"), filled_namespace(&scene, 50));
+        let verdict = [(&empty, None), (&small, Some("NamespaceNotEmpty"))]
+            .map(|(name, code)| namespace_verdict(&scene, name, code));
+        let (calls, idle_cpu) = idle(&scene);
+        relist(&scene);
+        rows.push([
+            format!("{} / {owners} / {crds}", owners * OBJECTS_PER_OWNER),
+            format!("{start_up:.1} s ({start_up_cpu:.1} s of CPU)"),
+            format!("{:.1} MB", peak_memory(&scene.guard.process())),
+            format!("{:.3} ms", plain[1].cpu.unwrap()),
+            format!(
+                "{:.2} ms ({:.2} of the idle webhook's)",
+                plain[1].times.median(),
+                plain[1].times.median() / plain[0].times.median()
+            ),
+            format!("{:.0} ms / {:.0} ms", verdict[0], verdict[1]),
+            format!("{}", scene.guard.metric("prune_guard_watches", &[]).unwrap()),
+            format!("{calls} / {idle_cpu:.0} ms"),
+        ]);
+        if owners == SIZES[1].0 {
+            eprintln!("filling a Namespace with {HUGE_NAMESPACE} objects ...");
+            let huge = filled_namespace(&scene, HUGE_NAMESPACE);
+            let [small, huge] = [small, huge].map(|name| namespace_verdict(&scene, &name, Some("NamespaceNotEmpty")));
+            println!(
+                "A Namespace of 50 objects is refused in {small:.0} ms, and one of {HUGE_NAMESPACE} in {huge:.0} ms (p50).\n"
+            );
+        }
+        scene.guard.kill();
+    }
+    let titles = [
+        "Objects / owners / CRDs",
+        "Start to ready",
+        "Peak memory, with a relist",
+        "Plain check, CPU",
+        "Plain check, round trip p50",
+        "Namespace passed / refused, p50",
+        "Watches",
+        "Idle minute: API calls / CPU",
+    ];
+    for (at, title) in titles.iter().enumerate() {
+        println!("| {title} | {} |", rows.iter().map(|row| row[at].as_str()).collect::<Vec<_>>().join(" | "));
+        if at == 0 {
+            println!("|{}", " --- |".repeat(rows.len() + 1));
+        }
+    }
+}
+
+fn filled_namespace(scene: &Scene, count: usize) -> String {
+    let name = scene.namespace("filled");
+    in_parallel(4, 0..count, |number| {
+        drop(scene.try_create(&objects::configmap(&format!("c{number}"), &name), ADMIN).assert_ok())
+    });
+    name
+}
+
+fn namespace_verdict(scene: &Scene, name: &str, code: Option<&str>) -> f64 {
+    let mut times = Samples::default();
+    for _ in 0..21 {
+        let reply = times.time(|| scene.dry_delete(&objects::namespace(name), DEV_A));
+        assert!(reply.code() == code && reply.is_ok() == code.is_none(), "{}", reply.message());
+    }
+    times.median()
+}
+
+fn idle(scene: &Scene) -> (f64, f64) {
+    let calls = || scene.guard.metric("prune_guard_api_calls_total", &[]).unwrap();
+    let (calls_before, cpu_before) = (calls(), cpu(&scene.guard.process()));
+    std::thread::sleep(IDLE);
+    let used = cpu(&scene.guard.process()) - cpu_before;
+    (calls() - calls_before, used)
+}
+
+/// Breaks every watch at once, and waits until all have listed again.
+fn relist(scene: &Scene) {
+    let stale = || scene.guard.metric("prune_guard_index_staleness_seconds", &[]).unwrap() > 0.0;
+    scene.stop_apiserver();
+    wait_within("the watches to break", PATIENCE, || stale().then_some(()));
+    scene.start_apiserver();
+    wait_within("the relist", PATIENCE, || {
+        std::thread::sleep(Duration::from_millis(500));
+        (!stale()).then_some(())
+    });
+}
