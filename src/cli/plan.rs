@@ -51,7 +51,8 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Report> {
         found => found?,
     };
     let owner = keeper(&view, &face);
-    if let Some(why) = plan::obstacle(&owner) {
+    let unread = owner.release.is_some() && !view.reads_secrets();
+    if let Some(why) = plan::obstacle(&owner).or(unread.then(|| "its inventory is in a Helm Secret".into())) {
         return Err(Unavailable(format!("plan for {}: {why}", face.id)).into());
     }
     let caller = match args.persona.caller().or_else(|| plan::usual_caller(&face)) {

@@ -177,7 +177,7 @@ pub fn identify(source: &impl Source, target: &str, namespace: &str) -> anyhow::
 async fn policy_in_force(api: &Api, namespace: &str) -> Result<Option<(String, Policy)>, ApiError> {
     let stored = api.get(Place::new(&resources::CONFIG_MAPS, namespace, POLICY_CONFIG_MAP), true).await?;
     if let Some(Ok((text, policy))) = stored.as_ref().map(stored_policy::read) {
-        return Ok(Some((text.into(), policy)));
+        return Ok(Some((text, policy)));
     }
     let last_good = stored_policy::last_good_text(api, namespace).await?;
     Ok(last_good.and_then(|text| Policy::parse(&text).ok().map(|policy| (text, policy))))

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     model::{Catalog, Reason, Tool},
     rules::{
-        preview::plan::{Departure, Fate, Preview},
+        preview::plan::{Allowance, Departure, Fate, Preview},
         words::count,
     },
 };
@@ -57,6 +57,7 @@ fn outcome(preview: &Preview) -> String {
     let deleted = if deleted == 0 { "none".into() } else { deleted.to_string() };
     let render = match preview.rendered {
         0 => "The render is empty.".into(),
+        rendered if preview.added == 0 => format!("The render has {rendered}."),
         rendered => format!("The render has {rendered}, {} of them new.", preview.added),
     };
     format!("would prune {deleted} of its {}. {render}", count(preview.inventory, "object"))
@@ -94,12 +95,20 @@ fn row(candidate: &Departure, quote: fn(&str) -> String, none: &str) -> Vec<Stri
 }
 
 fn budget(preview: &Preview) -> String {
-    let used = preview.budget.iter().filter(|it| it.limit == "maxObjects" || it.planned + it.spent > 0).map(|it| {
-        let earlier = if it.spent > 0 { format!(" (and {} spent earlier)", it.spent) } else { String::new() };
-        format!("{} of {} {}{earlier}", it.planned, it.limit, it.most)
-    });
-    let used = used.collect::<Vec<_>>().join(", ");
-    format!("Budget used: {}.", if used.is_empty() { "none" } else { &used })
+    let describe = |it: &Allowance| {
+        let unit = match it.limit {
+            "maxPercent" => "% of the inventory",
+            "maxClusterScoped" => " cluster-scoped",
+            "maxExternalAssets" => " external",
+            "maxCascades" => " with their contents",
+            _ if it.planned == 1 => " object",
+            _ => " objects",
+        };
+        let earlier = if it.spent > 0 { format!(", {} spent earlier", it.spent) } else { String::new() };
+        format!("{}{unit} ({} is {}{earlier})", it.planned, it.limit, it.most)
+    };
+    let used: Vec<_> = preview.budget.iter().filter(|it| it.planned + it.spent > 0).map(describe).collect();
+    format!("Budget used: {}.", if used.is_empty() { "none".into() } else { used.join(", ") })
 }
 
 fn findings(preview: &Preview) -> Vec<String> {

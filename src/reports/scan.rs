@@ -79,12 +79,12 @@ impl Scan {
         let mut text: String = self.findings.chunk_by(|a, b| a.finding == b.finding).map(section).collect();
         if !self.empty_renders.is_empty() {
             let row = |it: &Exposure| {
-                let guard = it.reason.map_or("allows it".into(), |reason| format!("refuses: {reason}"));
+                let guard = it.reason.map_or("allowed".into(), |reason| format!("refused: {reason}"));
                 let at_stake = if it.at_stake.is_empty() { "-".into() } else { some(&it.at_stake, 2, 0) };
                 let balancers = it.load_balancers.to_string();
                 vec![it.owner.to_string(), it.objects.to_string(), size(it.volume_bytes), balancers, guard, at_stake]
             };
-            let header = ["OWNER", "OBJECTS", "VOLUMES", "LOAD-BALANCERS", "THE-GUARD", "AT-STAKE"];
+            let header = ["OWNER", "OBJECTS", "VOLUMES", "LOAD-BALANCERS", "VERDICT", "AT-STAKE"];
             text += &format!(
                 "What an empty render would prune today:\n{}\n",
                 table(&header, self.empty_renders.iter().map(row))

@@ -2,6 +2,8 @@
 
 use comfy_table::{Table, presets::NOTHING};
 
+use crate::model::shell::unprintable;
+
 /// The gap that kubectl leaves between columns.
 const GAP: u16 = 3;
 
@@ -24,7 +26,7 @@ pub fn tsv(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Stri
 pub fn harmless(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        if character.is_control() || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}') {
+        if unprintable(character) {
             shown.extend(character.escape_default());
         } else {
             shown.push(character);

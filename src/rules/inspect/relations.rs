@@ -44,7 +44,10 @@ pub fn relations(case: &Case, object: &Object) -> Read<Vec<Relation>> {
                 .map(|it| (it.clone(), finalizer_controller(case.policy, object, it)))
                 .collect()),
         ),
-        ("uses", Ok(object.references.iter().map(|it| (it.to.to_string(), it.usage.verb().into())).collect())),
+        (
+            "uses",
+            Ok(object.references.iter().map(|it| (it.to.to_string(), format!("this {}", it.usage.verb()))).collect()),
+        ),
         ("used by", users(case, object)),
         ("storage", storage(case, object)),
         ("lock", Ok(locks(case, object))),
@@ -95,7 +98,7 @@ fn inventories(object: &Object, ties: &[Tie]) -> Vec<(String, String)> {
     };
     let own = object.record().map(|owner| {
         let fate = if owner.cascades { "deleted with it" } else { "left if it is deleted" };
-        ("its own".into(), format!("{}, {fate}", count(owner.inventory().count(), "object")))
+        (format!("its own {}", count(owner.inventory().count(), "object")), fate.into())
     });
     ties.iter().filter_map(describe).chain(own).collect()
 }
@@ -144,6 +147,10 @@ fn users(case: &Case, object: &Object) -> Rows {
     let users = case.indexed(Lookup::Referrers(object.id.clone()))?.iter().chain(pods).filter(|user| !user.finished);
     let usage = |user: &Object| Some(user.references.iter().find(|it| it.to == object.id)?.usage.verb());
     let mut rows = distinct(users.filter_map(|user| Some((&user.id, usage(user)?))));
+    if object.id.is(kinds::NAMESPACE) {
+        let owners = case.owners(Lookup::Targeting(object.id.name().into()))?;
+        rows.extend(distinct(owners.iter().map(|owner| (&owner.id, "deploys to it"))));
+    }
     let consumers = case.policy.shared(&object.id).into_iter().flat_map(|record| &record.consumers);
     rows.extend(consumers.map(|consumer| (consumer.clone(), "by the policy's shared record".into())));
     Ok(rows)

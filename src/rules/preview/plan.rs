@@ -1,14 +1,17 @@
 //! What an owner would prune for a render, judged by the rules and the ledger that will judge the prune itself.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use serde::Serialize;
 
 use crate::{
-    deployers::{self, Path},
+    deployers::Path,
     model::{
         Activity, Approved, Caller, Casualty, Finding, Member, MemberState, Object, ObjectId, Owner, Reason, Remedy,
-        Ruling, Tool, Verdict, account,
+        Ruling, Tool, Verdict, account, kinds,
         ledger::{Measure, Tally},
     },
     rules::{
@@ -127,13 +130,24 @@ pub fn syncing(owner: &Owner, render: &BTreeMap<ObjectId, Object>) -> Owner {
 
 /// Judges the plan of an owner made by [`syncing`].
 pub fn preview(case: &Case, owner: &Arc<Owner>, caller: &Caller) -> Read<Preview> {
+    let (inventory, leaving) = (owner.inventory().count(), owner.plan().unwrap_or_default());
+    let unmarked = unmarked(case, owner, &leaving)?;
+    let owner = &match owner.tool {
+        // Its list is only a report, from which they vanish with the render.
+        Tool::ArgoCD if !unmarked.is_empty() => {
+            let members = owner.members.iter().filter(|member| !unmarked.contains(&member.id)).cloned().collect();
+            Arc::new(Owner { members, ..Owner::clone(owner) })
+        }
+        _ => owner.clone(),
+    };
     let front = if owner.tool == Tool::Helm { ownership::front(case, &owner.id)? } else { None };
     let (tool, id) = (owner.tool, owner.id.clone());
     let tie = Tie { tool, id, owner: Some(owner.clone()), proof: None, listed: true, elsewhere: false };
     let actor = Actor { tool, tie: Some(tie), front, hub: false };
     let account = Account::of(case, caller, Some(&actor))?;
     let ledger = case.ledger(&account.budget)?;
-    let plan = Plan { owner, members: owner.plan().unwrap_or_default(), path: Path::Prune, survey: None };
+    let members = leaving.iter().copied().filter(|id| !unmarked.contains(id)).collect();
+    let plan = Plan { owner, members, path: Path::Prune, survey: None };
     let deletion = Deletion { caller, actor: Some(&actor), orphan: false };
     let (mut members, mut objections) = (Vec::new(), Vec::new());
     if !plan.members.is_empty() {
@@ -147,7 +161,7 @@ pub fn preview(case: &Case, owner: &Arc<Owner>, caller: &Caller) -> Read<Preview
     }
     let verdict = weigh(case, caller, owner, &members, objections)?;
     let assessed: BTreeMap<_, _> = members.iter().map(|member| (&member.object.id, member)).collect();
-    let mut candidates = all(plan.members.iter().map(|id| departure(case, owner, id, assessed.get(id).copied())))?;
+    let mut candidates = all(leaving.iter().map(|id| departure(case, owner, id, assessed.get(id).copied())))?;
     candidates.sort_by_key(|it| (it.refusals.is_empty(), it.warnings.is_empty(), it.action, !it.protected));
     let reason = verdict.reason().or_else(|| members.iter().find_map(|member| member.verdict.reason()));
     let count = |state| owner.members.iter().filter(|member| member.state == state).count();
@@ -160,12 +174,20 @@ pub fn preview(case: &Case, owner: &Arc<Owner>, caller: &Caller) -> Read<Preview
         reason,
         refusals: verdict.refusals,
         warnings: verdict.warnings,
-        inventory: owner.inventory().count(),
+        inventory,
         rendered: owner.members.len() - count(MemberState::Leaving),
         added: count(MemberState::Arriving),
         candidates,
         budget: budget(case, &account, planned, ledger.spent(case.policy.blast_radius.window.0, case.now)),
     })
+}
+
+/// The members that their deployer leaves for want of its mark: Argo CD puts none on a CRD, and Flux checks its labels.
+fn unmarked<'a>(case: &Case, owner: &Owner, leaving: &[&'a ObjectId]) -> Read<BTreeSet<&'a ObjectId>> {
+    let checked = |id: &&&ObjectId| owner.tool == Tool::Flux || (owner.tool == Tool::ArgoCD && id.is(kinds::CRD));
+    let bare = |object: &&Arc<Object>| !object.marks.iter().any(|mark| mark.tool == owner.tool);
+    let found = all(leaving.iter().filter(checked).map(|id| Ok(case.object(id)?.filter(bare).map(|_| *id))))?;
+    Ok(found.into_iter().flatten().collect())
 }
 
 /// Each delete meets these under its own overrides and approvals, so the strictest outcome is the plan's.
@@ -190,8 +212,8 @@ fn departure(case: &Case, owner: &Owner, id: &ObjectId, assessed: Option<&Assess
     let action = match stored {
         _ if assessed.is_some() => Fate::Delete,
         None => Fate::Gone,
-        Some(object) if other.is_none() && deployers::of(owner.tool).spares(object, Path::Prune) => Fate::Keep,
-        Some(_) => Fate::Move,
+        Some(_) if other.is_some() => Fate::Move,
+        Some(_) => Fate::Keep,
     };
     Ok(Departure {
         object: id.clone(),

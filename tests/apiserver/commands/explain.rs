@@ -51,6 +51,15 @@ fn a_root_shows_its_cascade_as_a_tree() {
 }
 
 #[test]
+fn runs_as_a_kubectl_plugin() {
+    let scene = scene();
+    let folder = std::path::Path::new(env!("CARGO_BIN_EXE_kubectl-prune_guard")).parent().unwrap();
+    let mut kubectl = scene.command(harness::Program::Kubectl.path(), DEV_A);
+    kubectl.env("PATH", folder).args(["prune-guard", "explain", "ns/kube-node-lease"]);
+    assert_line(&scene.output(&mut kubectl, "").assert_code(1).stdout, &["[Locked]"]);
+}
+
+#[test]
 fn a_name_that_means_nothing_is_bad_input() {
     for (target, cause) in
         [("pvc/absent", "does not exist"), ("nonsense/x", "no kind called"), ("pvc", "not KIND/NAME")]

@@ -28,7 +28,7 @@ fn foretells_the_verdict_on_an_argo_prune_and_writes_nothing() {
     assert_line(&plan(&owner, &maps).assert_ok().stdout, &["ALLOWED", "would prune none of its 12 objects"]);
     let small = plan(&owner, &maps[2..]).assert_ok().stdout;
     assert_line(&small, &["OK", "delete", "/c1"]);
-    assert_line(&small, &["Budget used: 2 of maxObjects 50"]);
+    assert_line(&small, &["Budget used: 2 objects (maxObjects is 50)"]);
     let large = plan(&format!("{owner} -o json"), &maps[8..]).assert_code(1).json();
     assert_eq!((large.text("/reason"), large["candidates"].as_array().unwrap().len()), ("BlastRadius", 8));
     assert_line(&plan(&owner, &[]).assert_code(1).stdout, &["[EmptyRender]"]);
@@ -85,6 +85,21 @@ fn a_new_api_version_a_move_and_a_keep_mark_are_no_deletes() {
     assert_line(&text, &["move", "/moved", &format!("now belongs to Kustomization flux-system/{shop}-new")]);
     assert_line(&text, &["keep", "/kept"]);
     assert!(!text.contains("HorizontalPodAutoscaler"), "{text}");
+}
+
+#[test]
+fn argo_does_not_prune_a_crd_that_it_never_marked() {
+    let scene = scene();
+    let shop = scene.namespace("plan-crd");
+    let map = scene.argo_apply(&shop, &objects::configmap("a", &shop));
+    let definition = scene.make(&objects::crd("plan.example.com/v1", "Widget"));
+    scene.make(&objects::object("plan.example.com/v1", "Widget", "one", &shop));
+    scene.argo_application(&shop, &[map.clone(), definition.clone()], &[], json!({}));
+    let (owner, rendered) = (format!("application/{shop}"), [map]);
+    assert_line(&plan(&owner, &rendered).assert_ok().stdout, &["keep", "widgets.plan.example.com"]);
+    assert_line(&plan(&owner, &[]).assert_code(1).stdout, &["[EmptyRender]"]);
+    scene.argo_apply(&shop, &definition);
+    assert_line(&plan(&owner, &rendered).assert_code(1).stdout, &["REFUSED", "delete", "HasInstances"]);
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn a_tidy_namespace_has_no_findings_and_shows_what_an_empty_render_would_cost() 
     scene.bind(&claim, "Delete");
     scene.address(&web);
     let text = run(&format!("scan -n {shop}"), "", ADMIN).assert_ok().stdout;
-    assert_line(&text, &[&format!("Kustomization flux-system/{shop} "), " 3 ", " 1Gi ", " 1 ", "refuses: EmptyRender"]);
+    assert_line(&text, &[&format!("Kustomization flux-system/{shop} "), " 3 ", " 1Gi ", " 1 ", "refused: EmptyRender"]);
     assert_line(&text, &["Scanned", "no findings"]);
 }
 

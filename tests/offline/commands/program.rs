@@ -75,6 +75,12 @@ fn completes_in_each_shell_and_is_quiet_on_a_closed_pipe() {
 }
 
 #[test]
+fn the_plugin_goes_by_its_kubectl_name() {
+    let output = command(env!("CARGO_BIN_EXE_kubectl-prune_guard"), "explain --help").output().unwrap();
+    assert!(String::from_utf8(output.stdout).unwrap().contains("Usage: kubectl prune-guard explain"));
+}
+
+#[test]
 fn the_command_reference_is_current() {
     let (path, reference) = (concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md"), prune_guard::cli::reference());
     if std::env::var_os("UPDATE_DOCS").is_some() {
