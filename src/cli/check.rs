@@ -11,7 +11,7 @@ use super::{
     view::{Lens, View},
 };
 use crate::{
-    model::{Request, Verdict},
+    model::{Request, Verdict, json::Fields},
     projection::{Projector, read_review},
     reports::{table::harmless, verdict::Judgement},
     rules::{self, matching::Coverage, words::unavailable},
@@ -84,6 +84,11 @@ fn reviews(paths: &[PathBuf]) -> Result<Vec<(String, Value)>> {
             let values = if let Value::Array(values) = document.value { values } else { vec![document.value] };
             for value in values {
                 ensure!(value["request"].is_object(), "{place}: this is no AdmissionReview: it has no request");
+                let caller = value.text("request.userInfo.username");
+                ensure!(
+                    !caller.is_empty(),
+                    "{place}: request.userInfo.username is missing, and the verdict depends on it"
+                );
                 reviews.push((place.clone(), value));
             }
         }

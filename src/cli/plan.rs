@@ -1,6 +1,6 @@
 //! `prune-guard plan`: what a new render would prune, and the verdict on each.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{io::Write, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result, bail};
 
@@ -60,6 +60,9 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Report> {
         None => view.caller().await?,
     };
     let (policy, catalog) = (view.policy(), view.catalog());
+    for kind in manifests::unknown_kinds(&rendered, &catalog) {
+        _ = writeln!(std::io::stderr(), "warning: neither the cluster nor the render defines the kind {kind}");
+    }
     let objects = manifests::place(rendered, &owner, Projector { policy: &policy, catalog: &catalog });
     let syncing = Arc::new(plan::syncing(&owner, &objects));
     let preview = view.inquire(|case| plan::preview(case, &syncing, &caller)).await?;

@@ -143,7 +143,9 @@ impl View {
     pub async fn caller(&self) -> Result<Caller> {
         match self {
             Self::Live(session) => session.caller().await,
-            Self::Saved(snapshot) => Ok(snapshot.record.taken_by.clone()),
+            Self::Saved(snapshot) => Some(snapshot.record.taken_by.clone())
+                .filter(|caller| !caller.name.is_empty())
+                .context("the snapshot does not say who took it; name a caller with --as"),
         }
     }
 

@@ -2,6 +2,9 @@
 
 use serde_json::Value;
 
+/// What a copy from a web page or an editor often starts with.
+const FOREIGN_STARTS: [(&str, &str); 2] = [("```", "a Markdown fence"), ("//", "a // comment")];
+
 /// Why a text cannot be used, and where.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {problem}")]
@@ -24,6 +27,9 @@ pub fn documents(text: &str) -> Result<Vec<Document>, DocumentError> {
         let Some(skipped) = part.lines().position(is_content) else { continue };
         let line = first_line + skipped;
         let body = &part[part.split_inclusive('\n').take(skipped).map(str::len).sum()..];
+        if let Some((_, what)) = FOREIGN_STARTS.iter().find(|(start, _)| body.starts_with(start)) {
+            return Err(DocumentError { line, problem: format!("{what} is neither YAML nor JSON; remove it") });
+        }
         match body.trim_start().starts_with(['{', '[']).then(|| json(body, line)) {
             Some(Ok(values)) => found.extend(values),
             // YAML's flow style starts like JSON.

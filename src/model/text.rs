@@ -29,7 +29,7 @@ pub fn decode(bytes: &[u8]) -> Result<String, TextError> {
         return Err(TextError::after(good, "a zero byte: this is not UTF-8 or UTF-16 text"));
     }
     // Files that were joined with `cat` have a mark at the start of later lines too.
-    Ok(text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n").replace("\n\u{FEFF}", "\n"))
+    Ok(text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{FEFF}", "\n"))
 }
 
 fn utf8(bytes: &[u8]) -> Result<String, TextError> {
@@ -64,7 +64,7 @@ mod tests {
     fn every_encoding_gives_the_same_text() {
         let clean = "name: café 🌳\nkind: x\n";
         for mark in ["", "\u{FEFF}"] {
-            for ending in ["\n", "\r\n"] {
+            for ending in ["\n", "\r\n", "\r"] {
                 let text = format!("{mark}{}", clean.replace('\n', ending));
                 for bytes in [text.as_bytes().to_vec(), wide(&text, u16::to_le_bytes), wide(&text, u16::to_be_bytes)] {
                     assert_eq!(decode(&bytes).as_deref(), Ok(clean), "{bytes:?}");

@@ -1,7 +1,7 @@
 //! A render: the objects that `kustomize build` or `helm template` printed, under the identities that an owner's
 //! deployer would give them. Anything that is not an object is an error, so nothing broken counts as an empty render.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -87,17 +87,41 @@ fn object(value: Value) -> Result<Option<Manifest>, String> {
         return Ok(None);
     }
     let manifest = Manifest(value);
-    let (namespace, name) = (manifest.0.text("metadata.namespace"), manifest.0.text("metadata.name"));
-    ObjectId::checked(manifest.kind(), namespace, name).map_err(|error| error.to_string())?;
-    Ok(Some(manifest))
+    let (kind, [namespace, name]) =
+        (manifest.kind(), ["metadata.namespace", "metadata.name"].map(|it| manifest.0.text(it)));
+    let parts = [
+        ("kind", ObjectId::checked(Kind::new("", kind.name), "", "x").is_ok() && !kind.name.contains('.')),
+        ("apiVersion", ObjectId::checked(kind, "", "x").is_ok()),
+        ("metadata.namespace", ObjectId::checked(kind, namespace, "x").is_ok()),
+        ("metadata.name", ObjectId::checked(kind, namespace, name).is_ok()),
+    ];
+    match parts.into_iter().find(|(_, valid)| !valid) {
+        Some((path, _)) => Err(format!("{:?} is not a valid {path}", manifest.0.text(path))),
+        None => Ok(Some(manifest)),
+    }
+}
+
+/// Whether each kind that the render itself defines is namespaced.
+fn defined(manifests: &[Manifest]) -> BTreeMap<KindBuf, bool> {
+    let scope = |Manifest(crd): &Manifest| {
+        (Kind::new(crd.text("spec.group"), crd.text("spec.names.kind")).owned(), crd.text("spec.scope") != "Cluster")
+    };
+    manifests.iter().filter(|manifest| manifest.kind() == kinds::CRD).map(scope).collect()
+}
+
+/// The kinds that neither the cluster nor the render defines: a typing error, or a CRD that another owner brings.
+pub fn unknown_kinds<'a>(manifests: &'a [Manifest], catalog: &Catalog) -> BTreeSet<Kind<'a>> {
+    let defined = defined(manifests);
+    manifests
+        .iter()
+        .map(Manifest::kind)
+        .filter(|kind| !catalog.has(*kind) && !defined.contains_key(&kind.owned()))
+        .collect()
 }
 
 /// What the owner would apply. Hooks are left out, since no inventory holds them.
 pub fn place(manifests: Vec<Manifest>, owner: &Owner, projector: Projector) -> BTreeMap<ObjectId, Object> {
-    let definitions = manifests.iter().filter(|manifest| manifest.kind() == kinds::CRD).map(|Manifest(crd)| {
-        (Kind::new(crd.text("spec.group"), crd.text("spec.names.kind")).owned(), crd.text("spec.scope") != "Cluster")
-    });
-    let placer = Placer { owner, catalog: projector.catalog, defined: definitions.collect() };
+    let placer = Placer { owner, catalog: projector.catalog, defined: defined(&manifests) };
     let project = |mut manifest: Manifest| {
         let id = placer.identity(&manifest);
         manifest.0["metadata"]["namespace"] = id.namespace().into();
@@ -116,7 +140,6 @@ pub fn place(manifests: Vec<Manifest>, owner: &Owner, projector: Projector) -> B
 struct Placer<'a> {
     owner: &'a Owner,
     catalog: &'a Catalog,
-    /// Whether each kind that the render itself defines is namespaced.
     defined: BTreeMap<KindBuf, bool>,
 }
 

@@ -26,6 +26,8 @@ fn foretells_the_verdict_on_an_argo_prune_and_writes_nothing() {
     let (maps, owner) = (configmaps(&shop, 12), format!("application/{shop}"));
     scene.argo(&shop, &maps, &[]);
     assert_line(&plan(&owner, &maps).assert_ok().stdout, &["ALLOWED", "would prune none of its 12 objects"]);
+    let misspelt = [&maps[1..], &[maps[0].clone().with(json!({"kind": "configmap"}))]].concat();
+    assert_line(&plan(&owner, &misspelt).stderr, &["warning: ", "the kind configmap"]);
     let small = plan(&owner, &maps[2..]).assert_ok().stdout;
     assert_line(&small, &["OK", "delete", "/c1"]);
     assert_line(&small, &["Budget used: 2 objects (maxObjects is 50)"]);

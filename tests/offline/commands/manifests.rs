@@ -57,7 +57,9 @@ fn every_form_gives_the_same_objects() {
     for form in forms {
         let windows = format!("\u{FEFF}{}", form.replace('\n', "\r\n"));
         let powershell = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        for bytes in [form.clone().into_bytes(), windows.into_bytes(), powershell] {
+        for bytes in
+            [form.clone().into_bytes(), form.replace('\n', "\r").into_bytes(), windows.into_bytes(), powershell]
+        {
             assert_eq!(read(bytes), Ok(BOTH.map(String::from).to_vec()), "{form}");
         }
     }
@@ -89,7 +91,10 @@ fn a_broken_render_names_its_line_and_cause() {
         (format!("[{MAP_JSON}, 3]"), "line 1: item 2: this is text"),
         (MAP.replace("name: a", "name: 007"), "line 1: metadata.name must be text"),
         (MAP.replace("name: a", "name: ${APP}"), "line 1: metadata.name holds a variable"),
-        (MAP.replace("name: a", "name: a/b"), "line 1: \"/ConfigMap/shop/a/b\" does not name"),
+        (MAP.replace("name: a", "name: a/b"), "line 1: \"a/b\" is not a valid metadata.name"),
+        (MAP.replace("shop", "café"), "line 1: \"café\" is not a valid metadata.namespace"),
+        (MAP.replace("ConfigMap", "ConfigMap."), "line 1: \"ConfigMap.\" is not a valid kind"),
+        (format!("```yaml\n{MAP}```"), "line 1: a Markdown fence"),
         (
             "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n".into(),
             "line 1: this is a kustomization",

@@ -40,6 +40,7 @@ fn broken_input_is_reported_before_any_connection() {
     expect("plan application/shop -f -", "---\n\nError: no chart\n", 2, "standard input: line 3: ");
     expect("plan application/shop -f absent/", "", 2, "absent/: No such file");
     expect("plan application/shop -f - -o csv", "", 2, "use json, yaml, markdown");
+    expect("check -f -", "request: {}", 2, "username is missing");
     expect("check -f -", "", 2, "there is no AdmissionReview");
     expect("check -f -", "kind: Pod\n", 2, "line 1: this is no AdmissionReview");
 }
