@@ -71,7 +71,8 @@ pub async fn run(args: Args, globals: &Globals) -> Result<Report> {
         format => render(format, &preview)?.unwrap_or_else(|| reports::plan::text(&preview, &catalog)),
     };
     let own = preview.candidates.iter().flat_map(|candidate| candidate.refusals.iter().chain(&candidate.warnings));
-    Ok(view.conclude(text, !preview.allowed, preview.refusals.iter().chain(&preview.warnings).chain(own)))
+    let below = preview.candidates.iter().flat_map(|candidate| &candidate.cascade).flat_map(|member| &member.findings);
+    Ok(view.conclude(text, !preview.allowed, preview.refusals.iter().chain(&preview.warnings).chain(own).chain(below)))
 }
 
 /// The owner whose inventory decides: for one that deploys through Helm, the release.

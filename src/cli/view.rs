@@ -171,11 +171,13 @@ impl View {
 
     /// Ends a command that gave these findings.
     pub fn conclude<'a>(&self, text: String, refused: bool, findings: impl IntoIterator<Item = &'a Finding>) -> Report {
-        let mut report = conclude(text, refused, &self.gaps());
-        if findings.into_iter().any(|finding| finding.reason == Reason::EvidenceUnavailable) {
-            report.exit = Exit::Unavailable;
-        }
-        report
+        let mut gaps = self.gaps();
+        let blind = findings.into_iter().filter(|finding| finding.reason == Reason::EvidenceUnavailable);
+        gaps.extend(blind.map(|finding| {
+            let cause = finding.text.split_once("could not ").map_or(finding.text.as_str(), |(_, cause)| cause);
+            cause.trim_end_matches('.').to_owned()
+        }));
+        conclude(text, refused, &gaps)
     }
 }
 

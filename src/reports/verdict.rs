@@ -51,9 +51,9 @@ impl Judgement {
         }
     }
 
-    /// Those that stand: refusals and warnings.
+    /// Those that stand: refusals and warnings, and the refusals in its cascade.
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.refusals.iter().chain(&self.warnings)
+        self.refusals.iter().chain(&self.warnings).chain(self.cascade.iter().flat_map(|member| &member.findings))
     }
 
     /// The verdict on one line, and its reasons below.

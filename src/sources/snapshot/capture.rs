@@ -48,6 +48,9 @@ pub async fn capture(cluster: &Cluster, policy: &str, progress: impl Fn(usize, u
         }
         progress(record.objects.len() + record.unread.len(), total);
     }
+    for group in catalog.broken.iter().filter(|group| !any_matches(&policy.stateless_groups, group)) {
+        record.unread.insert(format!("*.{group}"), format!("discover {group}: its API server does not answer"));
+    }
     match autoscalers(cluster).await {
         Ok(autoscalers) => record.autoscalers = autoscalers,
         Err(why) => drop(record.unread.insert(AUTOSCALER.to_string(), why.0)),

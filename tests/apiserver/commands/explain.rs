@@ -51,6 +51,20 @@ fn a_root_shows_its_cascade_as_a_tree() {
 }
 
 #[test]
+fn a_read_that_fails_deep_in_a_cascade_is_named_too() {
+    let scene = scene();
+    let shop = scene.namespace("deep");
+    scene.argo(&shop, &[scene.bind(&objects::pvc("db", &shop), "Retain")], &[]);
+    let snapshot = run("snapshot", "", ADMIN).assert_ok().json();
+    let explain = |snapshot: &serde_json::Value| {
+        run(&format!("explain application/{shop} -n argocd --snapshot -"), &snapshot.to_string(), ADMIN)
+    };
+    explain(&snapshot).assert_ok();
+    let blind = snapshot.with(json!({"objects": {"Pod": null}}));
+    assert_eq!(explain(&blind).assert_code(3).stderr, "error: could not read Pod: the snapshot leaves it out\n");
+}
+
+#[test]
 fn runs_as_a_kubectl_plugin() {
     let scene = scene();
     let folder = std::path::Path::new(env!("CARGO_BIN_EXE_kubectl-prune_guard")).parent().unwrap();

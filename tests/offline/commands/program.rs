@@ -30,7 +30,12 @@ fn expect(line: &str, input: &str, code: i32, part: &str) {
 fn a_policy_is_validated_without_a_cluster() {
     expect("check --policy -", "mode: Warn\n", 0, "valid policy, in mode Warn");
     expect("check --policy - -o json", "", 0, "\"valid\": true");
-    expect("check --policy -", "mode: Warn\nblastRadius: {maxObject: 1}\n", 2, "standard input: line 2: \"maxObject\"");
+    expect(
+        "check --policy -",
+        "mode: Warn\nblastRadius: {maxObject: 1}\n",
+        2,
+        "standard input: line 2: blastRadius.maxObject",
+    );
     expect("check --policy absent.yaml", "", 2, "absent.yaml: No such file");
     expect("check", "", 2, "required");
 }
