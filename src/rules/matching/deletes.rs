@@ -32,14 +32,18 @@ pub fn matches(coverage: &Coverage) -> Vec<Match> {
     });
     let has_lock = cel::any(policy.locks.iter().map(|lock| cel::has_label("oldObject", &lock.label)));
     let is_protected = is_protected(coverage);
-    let judged = cel::all([
-        "!has(oldObject.metadata.deletionTimestamp)".into(),
-        cel::not(&cel::caller_is(NAMESPACE_CONTROLLER)),
-        cel::not(&uninstalls_guard(coverage)),
-    ]);
-    let closed = cel::all([&is_protected, &judged]);
-    let watched = cel::any([coverage.resource_in(&ordinary), has_lock]);
-    let open = cel::all([cel::not(&cel::caller_is(GARBAGE_COLLECTOR)), watched, cel::not(&is_protected), judged]);
+    // The chart's own objects never block `helm uninstall`. A deployer that prunes them is still judged.
+    let uninstalls = cel::all([coverage.is_charts_own("oldObject"), cel::not(&cel::caller_is_deployer(policy))]);
+    let judged = |unless_by: &[&str]| {
+        let caller = format!("request.userInfo.username in {}", cel::list(unless_by));
+        cel::all([cel::not(&caller), "!has(oldObject.metadata.deletionTimestamp)".into(), cel::not(&uninstalls)])
+    };
+    let closed = cel::all([is_protected.clone(), judged(&[NAMESPACE_CONTROLLER])]);
+    // Most deletes are of kinds that are never protected, and one test settles those.
+    let (mixed, plain): (Vec<_>, Vec<_>) = ordinary.iter().cloned().partition(|resource| protected.contains(resource));
+    let unprotected = cel::all([cel::any([coverage.resource_in(&mixed), has_lock]), cel::not(&is_protected)]);
+    let wanted = cel::any([coverage.resource_in(&plain), unprotected]);
+    let open = cel::all([wanted, judged(&[NAMESPACE_CONTROLLER, GARBAGE_COLLECTOR])]);
 
     let pending = format!(
         "(has(object.type) && object.type == {} && {} && object.metadata.labels['status'] in ['pending-upgrade', 'pending-rollback'])",
@@ -119,23 +123,4 @@ fn in_guard_namespace(coverage: &Coverage) -> String {
 fn is_own_release(coverage: &Coverage) -> String {
     let named = format!("object.metadata.labels['name'] == {}", cel::text(&coverage.guard.name));
     cel::all([in_guard_namespace(coverage), cel::has_label("object", "name"), named])
-}
-
-/// The chart's own objects never block `helm uninstall`. A deployer that prunes them is still judged.
-fn uninstalls_guard(coverage: &Coverage) -> String {
-    let name = &coverage.guard.name;
-    let named = cel::any([
-        format!("oldObject.metadata.name in {}", cel::list([name, POLICY_CONFIG_MAP])),
-        format!("oldObject.metadata.name.startsWith({})", cel::text(&format!("{name}-"))),
-    ]);
-    let cluster_wide =
-        format!("request.resource.group in {}", cel::list([kinds::CLUSTER_ROLE.group, kinds::FLOW_SCHEMA.group]));
-    let placed = cel::any([
-        format!(
-            "(has(oldObject.metadata.namespace) && oldObject.metadata.namespace == {})",
-            cel::text(&coverage.guard.namespace)
-        ),
-        cel::all(["!has(oldObject.metadata.namespace)".into(), cluster_wide]),
-    ]);
-    cel::all([named, placed, cel::not(&cel::caller_is_deployer(coverage.policy))])
 }

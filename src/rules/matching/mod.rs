@@ -11,7 +11,9 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::model::{Catalog, Installation, Kind, KindBuf, Operation, Policy, Resource, kinds, policy::Mode};
+use crate::model::{
+    Catalog, Installation, Kind, KindBuf, Operation, POLICY_CONFIG_MAP, Policy, Resource, kinds, policy::Mode,
+};
 
 pub const PROTECTED: &str = "protected.prune-guard.dev";
 pub const DESTRUCTIVE: &str = "destructive.prune-guard.dev";
@@ -102,22 +104,44 @@ impl Coverage<'_> {
         cel::all([self.resource_in(&found.resources), subresource])
     }
 
-    /// CEL for "the request is for one of these". Whole groups are named as such, to keep it short.
+    /// CEL for "the request is for one of these". The API server pays for each field that it reads, so a plural that
+    /// no other group has stands alone. Whole custom groups are named as such, to keep it short.
     pub fn resource_in(&self, resources: &[Arc<Resource>]) -> String {
-        let mut by_group: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-        resources.iter().for_each(|resource| by_group.entry(&resource.kind.group).or_default().push(&resource.plural));
-        let served = |group: &str| self.catalog.stored().filter(|resource| resource.kind.group == group).count();
-        let (whole, part): (Vec<_>, Vec<_>) =
-            by_group.iter().partition(|(group, plurals)| plurals.len() == served(group));
-        let names =
-            part.iter().flat_map(|(group, plurals)| plurals.iter().map(move |plural| format!("{group}/{plural}")));
+        let (mut groups, mut plurals, mut qualified) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+        let chosen: BTreeSet<_> = resources.iter().map(|resource| &resource.kind).collect();
+        let others: Vec<_> = self.catalog.stored().filter(|other| !chosen.contains(&other.kind)).collect();
+        for resource in resources {
+            if resource.custom() && others.iter().all(|other| other.kind.group != resource.kind.group) {
+                groups.insert(resource.kind.group.clone());
+            } else if others.iter().all(|other| other.plural != resource.plural) {
+                plurals.insert(resource.plural.clone());
+            } else {
+                qualified.insert(format!("{}/{}", resource.kind.group, resource.plural));
+            }
+        }
         let tests = [
-            (!whole.is_empty())
-                .then(|| format!("request.resource.group in {}", cel::list(whole.iter().map(|(group, _)| group)))),
-            (!part.is_empty())
-                .then(|| format!("request.resource.group + '/' + request.resource.resource in {}", cel::list(names))),
+            ("request.resource.resource", plurals),
+            ("request.resource.group", groups),
+            ("request.resource.group + '/' + request.resource.resource", qualified),
         ];
-        cel::any(tests.into_iter().flatten())
+        let some = tests.iter().filter(|(_, names)| !names.is_empty());
+        cel::any(some.map(|(value, names)| format!("{value} in {}", cel::list(names))))
+    }
+
+    /// CEL for "`object` or `oldObject` is one of the chart's". The guard must never stand in the way of its own upgrade.
+    fn is_charts_own(&self, object: &str) -> String {
+        let Installation { name, namespace } = self.guard;
+        let called = format!("{object}.metadata.?name.orValue('')");
+        let named = cel::any([
+            format!("{called}.startsWith({})", cel::text(&format!("{name}-"))),
+            format!("{called} in {}", cel::list([name, POLICY_CONFIG_MAP])),
+        ]);
+        let groups = cel::list([kinds::CLUSTER_ROLE.group, kinds::FLOW_SCHEMA.group]);
+        let placed = cel::any([
+            format!("{object}.metadata.?namespace.orValue('') == {}", cel::text(namespace)),
+            format!("(!has({object}.metadata.namespace) && request.resource.group in {groups})"),
+        ]);
+        cel::all([named, placed])
     }
 }
 

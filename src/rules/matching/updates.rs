@@ -3,7 +3,7 @@
 use super::{Coverage, DESTRUCTIVE, Match, ORDINARY, cel, deletes::may_be_asset};
 use crate::{
     deployers,
-    model::{Operation, POLICY_CONFIG_MAP, Policy, Resource, kinds, policy::Protection},
+    model::{Operation, Policy, Resource, kinds, policy::Protection},
     rules::updates::{NAMESPACE_FINALIZER, UNCLAIMED_MANAGER, YIELDING_MANAGERS},
 };
 
@@ -27,7 +27,7 @@ pub fn matches(coverage: &Coverage) -> Vec<Match> {
     };
     let flow_control = |resource: &Resource| resource.kind.group == kinds::FLOW_SCHEMA.group;
 
-    let judged = cel::not(&cel::any([cel::caller_is(&coverage.guard.user()), is_charts_own(coverage)]));
+    let judged = cel::not(&cel::any([cel::caller_is(&coverage.guard.user()), coverage.is_charts_own("object")]));
     let destroys = destroys(coverage);
     let exempts = cel::all([exempts(policy), judged.clone()]);
     let rule = |entry, subresource, wanted: &dyn Fn(&Resource) -> bool, conditions: &[&str]| Match {
@@ -56,22 +56,6 @@ pub fn matches(coverage: &Coverage) -> Vec<Match> {
 }
 
 const IS_SYSTEM: &str = "request.userInfo.username.startsWith('system:')";
-
-/// The guard must never stand in the way of its own upgrade.
-fn is_charts_own(coverage: &Coverage) -> String {
-    let (name, namespace) = (&coverage.guard.name, cel::text(&coverage.guard.namespace));
-    let called = "object.metadata.?name.orValue('')";
-    let named = cel::any([
-        format!("{called} in {}", cel::list([name, POLICY_CONFIG_MAP])),
-        format!("{called}.startsWith({})", cel::text(&format!("{name}-"))),
-    ]);
-    let groups = cel::list([kinds::CLUSTER_ROLE.group, kinds::FLOW_SCHEMA.group]);
-    let placed = cel::any([
-        format!("object.metadata.?namespace.orValue('') == {namespace}"),
-        format!("(!has(object.metadata.namespace) && request.resource.group in {groups})"),
-    ]);
-    cel::all([named, placed])
-}
 
 fn destroys(coverage: &Coverage) -> String {
     let policy = coverage.policy;
