@@ -141,3 +141,14 @@ pub struct Unavailable(pub String);
 
 /// The answers gathered for one decision.
 pub type Evidence = HashMap<Query, Result<Answer, Unavailable>>;
+
+/// The answers that a decision can have without waiting. Asked twice, it answers the same.
+pub trait Answers {
+    fn get(&self, query: &Query) -> Option<&Result<Answer, Unavailable>>;
+}
+
+impl Answers for Evidence {
+    fn get(&self, query: &Query) -> Option<&Result<Answer, Unavailable>> {
+        HashMap::get(self, query)
+    }
+}

@@ -25,7 +25,7 @@ pub use self::{
     cascade::{CASCADE_KEY, CASCADE_LABEL, CascadeGrant},
     catalog::{Catalog, KindError, Resource},
     digest::UidSet,
-    evidence::{Answer, Evidence, Freshness, Listing, Lookup, Page, Query, Unavailable},
+    evidence::{Answer, Answers, Evidence, Freshness, Listing, Lookup, Page, Query, Unavailable},
     hold::{HOLD_DIGEST_KEY, Hold, HoldState},
     identity::{Kind, KindBuf, NotAnIdentity, ObjectId},
     ledger::{Budget, Charge, Ledger, Ruling},

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use crate::{
     deployers::helm,
     model::{
-        Answer, Budget, Catalog, Evidence, Finding, Freshness, Installation, Kind, Ledger, Listing, Lookup, Object,
+        Answer, Answers, Budget, Catalog, Finding, Freshness, Installation, Kind, Ledger, Listing, Lookup, Object,
         ObjectId, Owner, Page, Policy, Query, Ruling, Unavailable, kinds,
     },
 };
@@ -43,12 +43,12 @@ pub struct Case<'a> {
     pub guard: &'a Installation,
     pub now: Timestamp,
     freshness: Freshness,
-    evidence: &'a Evidence,
+    evidence: &'a dyn Answers,
     needs: &'a RefCell<Vec<Query>>,
 }
 
 /// Runs a rule on the evidence so far.
-pub fn step<T>(setting: Setting, evidence: &Evidence, rule: impl FnOnce(&Case) -> Read<T>) -> Step<T> {
+pub fn step<T>(setting: Setting, evidence: &dyn Answers, rule: impl FnOnce(&Case) -> Read<T>) -> Step<T> {
     let Setting { policy, catalog, guard, now } = setting;
     let needs = RefCell::default();
     let result = rule(&Case { policy, catalog, guard, now, freshness: Freshness::Current, evidence, needs: &needs });

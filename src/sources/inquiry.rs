@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use elsa::FrozenMap;
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
 use tokio::{
     sync::OwnedMutexGuard,
@@ -17,8 +18,8 @@ use super::{Source, api::list_place, index::NotSynced, lock, resources};
 use crate::{
     deployers::helm,
     model::{
-        Answer, Budget, CascadeGrant, Charge, Evidence, Facts, Freshness, Ledger, Listing, Lookup, ObjectId, Query,
-        Ruling, Unavailable, kinds,
+        Answer, Answers, Budget, CascadeGrant, Charge, Evidence, Facts, Freshness, Ledger, Listing, Lookup, ObjectId,
+        Query, Ruling, Unavailable, kinds,
     },
     projection::Projector,
     rules::{self, Case, Read, Setting, Step},
@@ -49,6 +50,18 @@ pub struct Inquiry<'a, S> {
 
 type Outcome = Result<Answer, Unavailable>;
 
+/// What has been gathered, and what is in memory anyway. So a rule that needs only the indexes runs once.
+struct AtHand<'a, S> {
+    inquiry: &'a Inquiry<'a, S>,
+    known: &'a FrozenMap<Query, Box<Outcome>>,
+}
+
+impl<S: Source> Answers for AtHand<'_, S> {
+    fn get(&self, query: &Query) -> Option<&Outcome> {
+        self.known.get(query).or_else(|| Some(self.known.insert(query.clone(), Box::new(self.inquiry.at_once(query)?))))
+    }
+}
+
 impl<'a, S: Source> Inquiry<'a, S> {
     /// An inquiry that writes nothing and ends within `time`.
     pub fn new(source: &'a S, time: Duration) -> Self {
@@ -73,23 +86,15 @@ impl<'a, S: Source> Inquiry<'a, S> {
         let (policy, catalog) = (self.source.policy(), self.source.catalog());
         let setting =
             Setting { policy: &policy, catalog: &catalog, guard: self.source.guard(), now: self.source.now() };
-        let mut evidence = Evidence::default();
+        let mut known = FrozenMap::new();
         loop {
-            let needs = match rules::step(setting, &evidence, &rule) {
+            let needs = match rules::step(setting, &AtHand { inquiry: &self, known: &known }, &rule) {
                 Step::Done(result) => return result,
                 Step::Need(needs) if needs.is_empty() => return Err(Unavailable("reach a verdict".into())),
                 Step::Need(needs) => needs,
             };
-            let mut slow = HashSet::new();
-            for query in needs {
-                match self.at_once(&query) {
-                    Some(answer) => drop(evidence.insert(query, answer)),
-                    None => drop(slow.insert(query)),
-                }
-            }
-            if !slow.is_empty() {
-                self.gather(slow, &mut evidence).boxed().await;
-            }
+            let gathered = self.gather(needs.into_iter().collect()).boxed().await;
+            known.as_mut().extend(gathered.into_iter().map(|(query, answer)| (query, Box::new(answer))));
         }
     }
 
@@ -119,7 +124,8 @@ impl<'a, S: Source> Inquiry<'a, S> {
         lock(&self.rehearsed).get(budget).cloned().unwrap_or_else(stored)
     }
 
-    async fn gather(&self, mut queries: HashSet<Query>, evidence: &mut Evidence) {
+    async fn gather(&self, mut queries: HashSet<Query>) -> Evidence {
+        let mut evidence = Evidence::default();
         let mut by_kind: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for query in &queries {
             if let Query::Object(id) = query {
@@ -143,6 +149,7 @@ impl<'a, S: Source> Inquiry<'a, S> {
         while let Some((query, answer)) = answers.next().await {
             evidence.insert(query, answer);
         }
+        evidence
     }
 
     /// Answers the reads of many objects of one kind, unless the list turns out to hold far more than those.
