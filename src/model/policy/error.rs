@@ -1,6 +1,6 @@
 //! What is wrong with a policy, in its writer's words.
 
-use serde_saphyr::Error as YamlError;
+use serde_saphyr::{Error as YamlError, budget::BudgetBreach};
 
 use super::outline::{Outline, Place, Shape};
 
@@ -75,6 +75,7 @@ fn describe(error: &YamlError) -> String {
         YamlError::Unexpected { .. } | YamlError::ExternallyTaggedEnumExpectedScalarOrMapping { .. } => {
             "expected a single value".into()
         }
+        YamlError::Budget { breach: BudgetBreach::Depth { .. }, .. } => "it is nested too deeply".into(),
         YamlError::UnknownAnchor { .. } => "a value that starts with * needs quotes".into(),
         other => {
             let text = other.render_with_formatter(&serde_saphyr::UserMessageFormatter);

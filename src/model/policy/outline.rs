@@ -10,6 +10,9 @@ use serde::{
 };
 use serde_saphyr::{Location, Spanned};
 
+/// Twice what a policy needs. Each level takes tens of kibibytes of stack in a debug build.
+const MAX_DEPTH: usize = 12;
+
 /// A line and a column.
 type Position = (u64, u64);
 
@@ -43,7 +46,8 @@ pub struct Outline(Vec<Place>);
 impl Outline {
     pub fn of(text: &str) -> Result<Self, serde_saphyr::Error> {
         let mut outline = Self::default();
-        serde_saphyr::from_multiple(text)?.into_iter().for_each(|root| outline.add("", root));
+        let shallow = serde_saphyr::options! { budget: serde_saphyr::budget! { max_depth: MAX_DEPTH } };
+        serde_saphyr::from_multiple_with_options(text, shallow)?.into_iter().for_each(|root| outline.add("", root));
         Ok(outline)
     }
 

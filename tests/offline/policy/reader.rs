@@ -154,6 +154,7 @@ fn a_mistake_is_named_with_its_line_its_key_and_its_cure() {
         ("externalAssets: [{provider: x}]", "line 12: externalAssets[0]: an entry needs a group"),
         ("deployers: [{tool: Flux}]", "line 12: deployers[0]: an entry needs users or groups"),
         ("locks: [{label: keep, values: []}]", "line 12: locks[0]: an entry needs values"),
+        ("shared: [[[[[[[[[[[[[[[[]]]]]]]]]]]]]]]]", "line 12: it is nested too deeply"),
         ("---\nmode: Enforce", "a policy is one YAML document, and this is 2"),
     ];
     let cases = (replaced.iter().map(|(right, wrong, start)| (CLEAN.replacen(right, wrong, 1), *start)))
