@@ -6,18 +6,14 @@ use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-/// The first 64 bits of the SHA-256. Stored in the ledger, so it must never change.
+/// The first 48 bits of the SHA-256, which two UIDs of a full ledger share about once in ten million ledgers.
+/// Stored in the ledger, so it must never change.
 pub fn digest(text: &str) -> u64 {
-    number(&Sha256::digest(text)[..8])
+    number(&Sha256::digest(text)[..6])
 }
 
 fn number(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0, |sum, byte| sum << 8 | u64::from(*byte))
-}
-
-/// The 48 bits by which a UID is stored. Two of a full ledger's UIDs share them about once in ten million ledgers.
-pub fn uid_digest(uid: &str) -> u64 {
-    digest(uid) >> 16
 }
 
 /// `sha256:` and the whole digest in hex.
@@ -31,7 +27,7 @@ pub fn object_name(label: &str, key: &str) -> String {
     let words: Vec<_> = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let mut readable = words.join("-");
     readable.truncate(48);
-    format!("{}-{:012x}", readable.trim_end_matches('-'), digest(key) >> 16).trim_start_matches('-').into()
+    format!("{}-{:012x}", readable.trim_end_matches('-'), digest(key)).trim_start_matches('-').into()
 }
 
 /// A set of UIDs at 8 characters each.
@@ -41,11 +37,11 @@ pub struct UidSet(BTreeSet<u64>);
 
 impl UidSet {
     pub fn insert(&mut self, uid: &str) -> bool {
-        self.0.insert(uid_digest(uid))
+        self.0.insert(digest(uid))
     }
 
     pub fn contains(&self, uid: &str) -> bool {
-        self.contains_digest(uid_digest(uid))
+        self.contains_digest(digest(uid))
     }
 
     pub fn contains_digest(&self, digest: u64) -> bool {

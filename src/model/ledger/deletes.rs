@@ -6,7 +6,7 @@ use super::{
     Candidate, Candidates, Charge, Durability, Entry, Latch, Ledger, Measure, Ruling, Spent, Survey, Tally,
     enter::Entered,
 };
-use crate::model::{Finding, Reason, digest::uid_digest};
+use crate::model::{Finding, Reason, digest::digest};
 
 /// Deletes that are remembered one by one. A retry of an older one is counted again, which errs on the safe side.
 const MAX_REMEMBERED: usize = 128;
@@ -22,7 +22,7 @@ impl Ledger {
         surveyed: bool,
         now: Timestamp,
     ) -> Entered {
-        let (uid, refused) = (uid_digest(&candidate.uid), candidate.finding.is_some());
+        let (uid, refused) = (digest(&candidate.uid), candidate.finding.is_some());
         let granted = self.grants(&charge.revision, now).any(|grant| grant.uids.contains_digest(uid));
         if !refused && (granted || self.remembers(uid)) {
             return (Ruling::Allowed, Durability::Unchanged);

@@ -19,7 +19,7 @@ pub use self::{
 };
 use super::{
     Approved, Finding, Object, ObjectId, Reason, UidSet,
-    digest::{object_name, uid_digest},
+    digest::{digest, object_name},
 };
 
 /// The annotation of a Lease that holds a [`Ledger`].
@@ -176,7 +176,7 @@ impl Ledger {
 
     /// Whether an earlier plan of this window has paid for the object, as when a failed sync is followed by a fix.
     pub fn prepaid(&self, uid: &str, window: SignedDuration, now: Timestamp) -> bool {
-        let uid = uid_digest(uid);
+        let uid = digest(uid);
         let paid = |grant: &&Grant| grant.approval.is_none() && now.duration_since(grant.granted) < window;
         !self.remembers(uid) && self.grants.iter().filter(paid).any(|grant| grant.uids.contains_digest(uid))
     }

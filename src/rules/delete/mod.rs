@@ -49,6 +49,12 @@ pub fn judge(case: &Case, request: &Request) -> Read<Verdict> {
     if let Some(grant) = admitted::covering(case, Source::Index, object, actor.as_ref())? {
         return Ok(in_cascade(grant.approval.clone()));
     }
+    // The record of its admission may be newer than the index, and judging the cascade again could hold it.
+    if actor.as_ref().and_then(Actor::face).is_some_and(|owner| owner.terminating)
+        && let Some(grant) = admitted::covering(case, Source::Live, object, actor.as_ref())?
+    {
+        return Ok(in_cascade(grant.approval.clone()));
+    }
     let review = Review { case, request, protected, actor: actor.as_ref() };
     let mut verdict = finish(case, request, actor.as_ref(), review.judge())?;
     verdict.owner = actor.as_ref().and_then(Actor::face).or(ties.iter().find_map(|tie| tie.owner.as_ref())).cloned();
