@@ -3,6 +3,7 @@
 //! Each feed fills its part. A relist updates it in place and sweeps at the end, so it needs no second copy, and a
 //! relist that is cut off leaves the feed unknown, never half empty.
 
+mod health;
 mod links;
 mod owners;
 mod roots;
@@ -10,23 +11,14 @@ mod roots;
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::{Arc, RwLock, RwLockReadGuard, RwLockWriteGuard},
-    time::{Duration, Instant},
 };
 
 use tokio::sync::{Notify, watch};
 
-pub use self::roots::Learnt;
-use self::{links::Links, owners::Owners};
-use super::feeds::{Feed, Role};
-use crate::model::{
-    Answer, Facts, Freshness, Kind, Lookup, Object, ObjectId, Owner, Pairs, UidSet, Unavailable, kinds,
-};
-
-/// How long a feed's objects are believed after its watch breaks.
-const GRACE: Duration = Duration::from_secs(30);
-
-/// How long a new feed is waited for while its first list meets passing faults.
-const PATIENCE: Duration = Duration::from_secs(5);
+pub use self::{health::NotSynced, roots::Learnt};
+use self::{health::Trouble, links::Links, owners::Owners};
+use super::feeds::Feed;
+use crate::model::{Answer, Facts, Freshness, Kind, Lookup, Object, ObjectId, Owner, Pairs, UidSet, kinds};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FeedId(u32);
@@ -64,27 +56,6 @@ struct FeedState {
     ever_synced: bool,
 }
 
-struct Trouble {
-    since: Instant,
-    /// `None` until the first list has ended.
-    why: Option<Unavailable>,
-    /// Whether another try is under way that may well succeed.
-    passing: bool,
-}
-
-impl Trouble {
-    fn worth_waiting(&self, feed: &FeedState) -> bool {
-        self.passing && self.since.elapsed() < if feed.ever_synced { GRACE } else { PATIENCE }
-    }
-}
-
-/// A lookup that a feed is not ready for.
-pub enum NotSynced {
-    /// It may be soon.
-    Yet(Unavailable),
-    Broken(Unavailable),
-}
-
 impl Index {
     fn read(&self) -> RwLockReadGuard<'_, State> {
         self.state.read().unwrap_or_else(|poisoned| poisoned.into_inner())
@@ -99,7 +70,7 @@ impl Index {
         state.next_feed += 1;
         let id = FeedId(state.next_feed);
         state.feeds.insert(id, FeedState { feed, lists: 0, ever_synced: false });
-        state.troubled.insert(id, Trouble { since: Instant::now(), why: None, passing: true });
+        state.troubled.insert(id, Trouble::first_list());
         id
     }
 
@@ -123,26 +94,6 @@ impl Index {
             self.replace(&mut state, key, None);
         }
         state.troubled.remove(&feed);
-        self.health.send_replace(());
-        self.coverage_changed.notify_one();
-    }
-
-    /// Notes a fault that is not worth waiting out.
-    pub fn fail(&self, feed: FeedId, why: Unavailable) {
-        self.note_trouble(feed, why, false);
-    }
-
-    /// Notes a fault that the next try may well not meet.
-    pub fn stumble(&self, feed: FeedId, why: Unavailable) {
-        self.note_trouble(feed, why, true);
-    }
-
-    fn note_trouble(&self, feed: FeedId, why: Unavailable, passing: bool) {
-        let mut state = self.write();
-        if state.feeds.contains_key(&feed) {
-            let since = state.troubled.get(&feed).map_or_else(Instant::now, |trouble| trouble.since);
-            state.troubled.insert(feed, Trouble { since, why: Some(why), passing });
-        }
         self.health.send_replace(());
         self.coverage_changed.notify_one();
     }
@@ -194,38 +145,9 @@ impl Index {
         let state = self.read();
         for (id, trouble) in &state.troubled {
             let Some(own) = state.feeds.get(id).filter(|own| own.feed.answers(lookup)) else { continue };
-            let recent = trouble.since.elapsed() < GRACE;
-            let unsynced = || Unavailable(format!("finish listing {}", own.feed.listing.resource.qualified()));
-            match &trouble.why {
-                _ if recent && own.ever_synced && freshness == Freshness::Recent => {}
-                Some(why) if !trouble.worth_waiting(own) => return Err(NotSynced::Broken(why.clone())),
-                why => return Err(NotSynced::Yet(why.clone().unwrap_or_else(unsynced))),
-            }
+            trouble.permits(own, freshness)?;
         }
         Ok(state.owners.find(lookup).map_or_else(|| Answer::Objects(state.find(lookup)), Answer::Owners))
-    }
-
-    /// Resolves when a feed next comes into or falls out of sync.
-    pub fn health(&self) -> watch::Receiver<()> {
-        self.health.subscribe()
-    }
-
-    /// Whether every feed has ended its first list, well or badly.
-    pub fn settled(&self) -> bool {
-        let state = self.read();
-        let ended = |own: &FeedState, trouble: &Trouble| {
-            own.ever_synced || trouble.why.is_some() && !trouble.worth_waiting(own)
-        };
-        state.troubled.iter().all(|(id, trouble)| state.feeds.get(id).is_none_or(|own| ended(own, trouble)))
-    }
-
-    /// The feeds that are not in sync: for how long, and why.
-    pub fn troubles(&self) -> Vec<(Role, Duration, Option<Unavailable>)> {
-        let state = self.read();
-        let describe = |(id, trouble): (&FeedId, &Trouble)| {
-            Some((state.feeds.get(id)?.feed.role, trouble.since.elapsed(), trouble.why.clone()))
-        };
-        state.troubled.iter().filter_map(describe).collect()
     }
 
     /// How many feeds and objects it holds.

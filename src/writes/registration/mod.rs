@@ -51,8 +51,10 @@ struct Wanted {
 
 #[derive(Default)]
 struct Memory {
-    /// What was last seen in place, with the UID of the configuration that had it.
-    in_place: Option<(String, Wanted)>,
+    /// The UID of the configuration that was last seen complete.
+    completed: String,
+    /// What was in place then, unless this replica has since applied something else.
+    in_place: Option<Wanted>,
     differs_since: Option<Instant>,
     overlap: Overlap,
 }
@@ -103,23 +105,29 @@ impl Registrar {
         let published = published_bundles(stored).next().filter(|_| !tampered).unwrap_or_default();
         let bundle = STANDARD.encode(memory.overlap.merge(&wanted.cas, &published, Instant::now()));
         if !differs(stored, &wanted.entries, &bundle) {
-            (memory.in_place, memory.differs_since) = (Some((uid.into(), wanted)), None);
+            (memory.completed, memory.in_place, memory.differs_since) = (uid.into(), Some(wanted), None);
             return true;
         }
-        let undone = memory.in_place.as_ref().is_some_and(|(then, before)| then == uid && *before == wanted);
+        let known = memory.completed == uid;
+        memory.in_place.take_if(|before| !known || *before != wanted);
+        let undone = memory.in_place.is_some();
         let deferring = undone
             && covers(&published, &wanted.cas)
             && memory.differs_since.get_or_insert_with(Instant::now).elapsed() < DEFERENCE;
         // A guard must be able to start on a standby, so only repairs pause there.
         let name = stored.text("metadata.name");
         if !deferring && (!undone || self.cluster.may_write("restore the webhook's rules", name).await) {
-            let known = memory.in_place.as_ref().is_some_and(|(then, _)| then == uid);
-            self.apply(stored, &wanted.entries, &bundle, known && tampered).await;
+            if self.apply(stored, &wanted.entries, &bundle, known && tampered).await {
+                // Until the watch brings the write back, it shows rules that are no longer there.
+                let mut configuration = self.configuration.clone();
+                _ = tokio::time::timeout(DEFERENCE, configuration.wait_for(|seen| seen.object() != Some(stored))).await;
+            }
         }
         false
     }
 
-    async fn apply(&self, stored: &Value, entries: &[Entry], bundle: &str, repair: bool) {
+    /// Whether the write went through.
+    async fn apply(&self, stored: &Value, entries: &[Entry], bundle: &str, repair: bool) -> bool {
         let webhook = |entry: &Entry| {
             json!({
                 "name": entry.name,
@@ -136,12 +144,9 @@ impl Registrar {
             "metadata": {"name": name, "uid": stored.at("metadata.uid"), "resourceVersion": stored.at("metadata.resourceVersion")},
             "webhooks": present(stored, entries).map(|(entry, _)| webhook(entry)).collect::<Vec<_>>(),
         });
-        match self
-            .cluster
-            .api
-            .write(WriteKind::Apply, Place::new(&resources::WEBHOOK_CONFIGURATIONS, "", name), &configuration)
-            .await
-        {
+        let place = Place::new(&resources::WEBHOOK_CONFIGURATIONS, "", name);
+        let written = self.cluster.api.write(WriteKind::Apply, place, &configuration).await;
+        match &written {
             Ok(_) if repair => {
                 tracing::warn!("webhook rules were changed by something else, and are restored");
                 metrics::counter!("prune_guard_rules_restored_total").increment(1);
@@ -160,6 +165,7 @@ impl Registrar {
             Err(ApiError { status: 409, .. }) => {}
             Err(error) => tracing::error!(%error, "webhook rules not applied"),
         }
+        written.is_ok()
     }
 }
 

@@ -146,3 +146,18 @@ fn a_brief_fault_of_a_first_list_or_watch_is_waited_out() {
     assert_eq!(lists.hits(), 4);
     assert!(!drill.guard.log().contains("watch applications"), "{}", drill.guard.log());
 }
+
+#[test]
+fn a_kind_that_can_never_be_listed_stops_neither_the_start_nor_ordinary_deletes() {
+    let drill = Drill::without_guard(json!({}));
+    let home = drill.namespace("never");
+    let (settings, claim) =
+        (drill.make(&objects::configmap("settings", &home)), drill.make(&objects::pvc("unbound", &home)));
+    let fault = drill.proxy().inject(Fault::Status(403), |call| call.reads("/kustomizations?"));
+    drill.bring_up(&[&drill.guard]);
+    assert_mentions(&drill.refused(&claim, "EvidenceUnavailable", DEV_A), "list kustomizations");
+    drill.refused(&drill.locked(&home), "Locked", DEV_A);
+    drill.passes(&settings, DEV_A);
+    drop(fault);
+    drill.await_pass(&claim, DEV_A);
+}

@@ -128,3 +128,17 @@ fn a_restart_of_the_api_server_allows_nothing_and_needs_no_restart_of_the_guard(
     drill.await_refusal(&settings, "SharedResource", FLUX);
     assert!(drill.guard.is_running());
 }
+
+#[test]
+fn in_mode_warn_nothing_fails_closed_and_in_mode_enforce_at_once_again() {
+    let drill = Drill::start(json!({}));
+    let edge = drill.load_balancer(&drill.namespace("modes"));
+    for _ in 0..3 {
+        drill.try_write_policy("mode: Warn").assert_ok();
+        drill.set_policy(json!({}));
+        assert!(drill.registration()["webhooks"][0]["rules"].is_array());
+    }
+    drill.set_policy(json!({"mode": "Warn"}));
+    drill.guard.kill();
+    drill.passes(&edge, DEV_A);
+}
