@@ -136,12 +136,13 @@ fn a_read_that_fails_is_a_refusal_that_names_it() {
     let team = Team::on(&scene, "unreadable");
     let claim = team.bound_claim("db", "Retain");
     let role = scene.get(&objects::object("rbac.authorization.k8s.io/v1", "ClusterRole", GUARD, "")).unwrap();
-    let mut rules = role["rules"].clone();
-    rules[0]["resources"] = json!(["namespaces", "pods", "configmaps", "changeapprovals"]);
-    scene.patch(&role, json!({"rules": rules}), ADMIN).assert_ok();
+    let blind = role.to_string().replace(r#""persistentvolumes""#, r#""nothing""#).replace(r#""*""#, r#""nothing""#);
+    // As Helm, so that a later upgrade meets no conflict.
+    let apply = |role: &Value| scene.try_apply(role, ADMIN, "helm", true).assert_ok();
+    apply(&blind.parse().unwrap());
     scene.await_refusal(&claim, "EvidenceUnavailable", &team.person);
     let reply = scene.delete(&claim, &team.person);
-    scene.patch(&role, json!({"rules": role["rules"]}), ADMIN).assert_ok();
+    apply(&role);
 
     assert_says(&reply.assert_refused("EvidenceUnavailable").to_lowercase(), &["could not", "persistentvolume"]);
     scene.survives(&claim);

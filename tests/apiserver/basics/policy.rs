@@ -26,10 +26,8 @@ fn mode_warn_allows_with_a_warning_and_an_event_and_nothing_fails_closed() {
     let api = team.address(&objects::load_balancer("api", &team.home).labelled("prune-guard.dev/locked", "true"));
     assert!(team.may_delete(&api).warns("AddressLoss"));
     assert_says(scene.event(&api, "AddressLoss").text("/message"), &["lb.example.com", "was allowed"]);
-    assert_eq!(
-        scene.guard.metric("prune_guard_would_refuse_total", &[("reason", "AddressLoss")]).map(|n| n >= 1.0),
-        Some(true)
-    );
+    scene.event(&api, "Locked");
+    assert_eq!(scene.guard.metric("prune_guard_would_refuse_total", &[("reason", "Locked")]), Some(1.0));
 }
 
 #[test]
