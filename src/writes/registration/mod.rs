@@ -116,12 +116,13 @@ impl Registrar {
             && memory.differs_since.get_or_insert_with(Instant::now).elapsed() < DEFERENCE;
         // A guard must be able to start on a standby, so only repairs pause there.
         let name = stored.text("metadata.name");
-        if !deferring && (!undone || self.cluster.may_write("restore the webhook's rules", name).await) {
-            if self.apply(stored, &wanted.entries, &bundle, known && tampered).await {
-                // Until the watch brings the write back, it shows rules that are no longer there.
-                let mut configuration = self.configuration.clone();
-                _ = tokio::time::timeout(DEFERENCE, configuration.wait_for(|seen| seen.object() != Some(stored))).await;
-            }
+        if deferring || (undone && !self.cluster.may_write("restore the webhook's rules", name).await) {
+            return false;
+        }
+        if self.apply(stored, &wanted.entries, &bundle, known && tampered).await {
+            // Until the watch brings the write back, it shows rules that are no longer there.
+            let mut configuration = self.configuration.clone();
+            _ = tokio::time::timeout(DEFERENCE, configuration.wait_for(|seen| seen.object() != Some(stored))).await;
         }
         false
     }

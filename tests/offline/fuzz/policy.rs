@@ -46,7 +46,8 @@ fn a_damaged_policy_is_read_or_refused_at_a_line_of_its_own() {
 fn a_policy_that_is_too_deep_or_that_multiplies_itself_is_refused() {
     let levels = (1..10).map(|n| format!("  - &l{n} [{}]\n", vec![format!("*l{}", n - 1); 9].join(", ")));
     let multiplying = format!("systemNamespaces:\n  - &l0 x\n{}", levels.collect::<String>());
-    for text in [format!("shared: {}", "[".repeat(50_000)), multiplying] {
+    let deep = [20, 60, 50_000].map(|depth| format!("shared: {}{}", "[".repeat(depth), "]".repeat(depth)));
+    for text in deep.into_iter().chain([multiplying]) {
         assert!(Policy::parse(&text).is_err());
     }
 }
