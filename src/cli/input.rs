@@ -8,10 +8,13 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use crate::model::{
-    Policy,
-    documents::{Document, documents},
-    text::decode,
+use crate::{
+    model::{
+        Policy,
+        documents::{Document, documents},
+        text::decode,
+    },
+    sources::snapshot::{Record, Snapshot},
 };
 
 const EXTENSIONS: [&str; 4] = ["yaml", "yml", "json", "jsonl"];
@@ -41,6 +44,10 @@ pub fn policy(path: &Path) -> Result<(String, Policy)> {
     let text = text(path)?;
     let policy = Policy::parse(&text).with_context(|| name(path))?;
     Ok((text, policy))
+}
+
+pub fn snapshot(path: &Path) -> Result<Snapshot> {
+    Record::parse(&text(path)?).and_then(Snapshot::new).with_context(|| name(path))
 }
 
 /// The documents of each file, with the file's name.

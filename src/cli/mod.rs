@@ -156,7 +156,7 @@ async fn run(Cli { globals, command }: Cli) -> anyhow::Result<Report> {
             server::serve(client, namespace, options).await.map(|()| Report::fine(""))
         }
         Command::Approve(args) => approve::run(args, &Session::open(globals).await?).await,
-        Command::Holds => holds::run(&Session::open(globals).await?).await,
+        Command::Holds => holds::run(&globals).await,
         Command::Explain(args) => explain::run(args, &globals).await,
         Command::Plan(args) => plan::run(args, &globals).await,
         Command::Scan(args) => scan::run(args, &globals).await,

@@ -40,7 +40,7 @@ pub struct Globals {
     /// The guard's namespace [default: found by looking]
     #[arg(long, global = true, value_name = "NS")]
     pub guard_namespace: Option<String>,
-    /// Read this output of `snapshot` instead of a cluster (explain, plan, check and scan)
+    /// Read this output of `snapshot` instead of a cluster (explain, plan, check, scan and holds)
     #[arg(long, global = true, value_name = "FILE")]
     pub snapshot: Option<PathBuf>,
 }
@@ -60,7 +60,7 @@ impl Globals {
     pub async fn client(&self) -> anyhow::Result<kube::Client> {
         ensure!(
             self.snapshot.is_none(),
-            "this command needs a cluster; --snapshot is for explain, plan, check and scan"
+            "this command needs a cluster; --snapshot is for explain, plan, check, scan and holds"
         );
         Ok(sources::client(self.config().await?)?)
     }

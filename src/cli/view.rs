@@ -97,8 +97,7 @@ impl Lens {
     }
 
     fn saved(&self, path: &Path) -> Result<Snapshot> {
-        let read = Record::parse(&input::text(path)?).and_then(Snapshot::new);
-        let mut snapshot = read.with_context(|| input::name(path))?;
+        let mut snapshot = input::snapshot(path)?;
         let Some(path) = &self.policy else { return Ok(snapshot) };
         snapshot.record.policy_unread = None;
         Ok(snapshot.with_policy(Arc::new(input::policy(path)?.1))?)

@@ -1,5 +1,9 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
-use harness::{Object, Program, objects, users::ADMIN};
+use harness::{
+    Object, Output, Program, objects,
+    users::{ADMIN, ARGOCD},
+    wait_for,
+};
 use serde_json::json;
 
 use super::{assert_line, file, run, scene, user_with};
@@ -33,6 +37,21 @@ fn holds_no_secret_data_tokens_or_url_credentials() {
     for secret in [SECRET, &BASE64_STANDARD.encode(SECRET), "PRIVATE KEY"] {
         assert_eq!(text.lines().find(|line| line.contains(secret)), None);
     }
+}
+
+#[test]
+fn lists_the_holds_of_its_moment() {
+    let scene = scene();
+    let shop = scene.namespace("held");
+    let map = objects::configmap("only", &shop);
+    scene.argo(&shop, &[], std::slice::from_ref(&map));
+    scene.refused(&map, "EmptyRender", ARGOCD);
+    let own = |holds: Output| {
+        holds.assert_ok().json().as_array()?.iter().find(|hold| hold.text("/name").contains(&shop)).cloned()
+    };
+    let live = wait_for("the hold", || own(run("holds -o json", "", ADMIN)));
+    let snapshot = run("snapshot", "", ADMIN).assert_ok().stdout;
+    assert_eq!(own(run("holds -o json --snapshot -", &snapshot, ADMIN)), Some(live));
 }
 
 #[test]
