@@ -128,6 +128,10 @@ pub fn annotations() -> impl Iterator<Item = &'static str> {
     ALL.iter().flat_map(|deployer| deployer.mark_keys().annotations.iter().chain(deployer.annotations())).copied()
 }
 
+pub fn is_hook(object: &Object) -> bool {
+    ALL.iter().any(|deployer| deployer.is_hook(object))
+}
+
 pub fn keep_mark(object: &Object) -> Option<&'static str> {
     ALL.iter().find_map(|deployer| deployer.keep_mark(object))
 }

@@ -218,7 +218,7 @@ pub fn unknown_owner(case: &Case, actor: &Actor, object: &Object) -> Option<Find
             )
         }
         (Some(_), _) => "its tracking id was copied from another object".into(),
-        _ if deployers::ALL.iter().any(|deployer| deployer.is_hook(object)) => return None,
+        _ if deployers::is_hook(object) => return None,
         (_, Some(Tie { owner: Some(owner), .. })) if owner.broken.is_some() => {
             format!("the record of {} cannot be trusted: {}", owner.id, owner.broken.as_deref().unwrap_or_default())
         }

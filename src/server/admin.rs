@@ -51,6 +51,6 @@ async fn ready(State(admin): State<Arc<Admin>>) -> (StatusCode, String) {
 }
 
 async fn metrics(State(admin): State<Arc<Admin>>) -> ([(http::HeaderName, &'static str); 1], String) {
-    gauges::measure(&admin.cluster);
+    gauges::measure(&admin.cluster).await;
     ([(http::header::CONTENT_TYPE, "text/plain; version=0.0.4")], admin.metrics.render())
 }

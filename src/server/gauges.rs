@@ -1,14 +1,16 @@
 //! The metrics that describe a state. They are read from the index at each scrape, with no API call.
 //! Every label comes from a closed set.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use metrics::{counter, gauge};
 
 use crate::{
     deployers,
-    model::{Facts, Ledger, Lookup, MemberState, Object, Proof, Reason, Tool, kinds},
-    rules::kinds::external::STUCK_AFTER,
-    sources::{Cluster, Source},
+    model::{Facts, Ledger, Lookup, MemberState, Object, Reason, kinds},
+    rules::{Case, all, inspect::orphaned, kinds::external::STUCK_AFTER, ownership::ties},
+    sources::{Cluster, Inquiry, Source},
 };
 
 /// Starts the counters at zero, so that a rate over their first increase is not lost.
@@ -31,7 +33,7 @@ pub fn declare() {
     }
 }
 
-pub fn measure(cluster: &Cluster) {
+pub async fn measure(cluster: &Cluster) {
     let index = cluster.index();
     let (watches, objects) = index.size();
     gauge!("prune_guard_watches").set(watches as f64);
@@ -46,6 +48,7 @@ pub fn measure(cluster: &Cluster) {
         .set(index.objects(&Lookup::Terminating).iter().filter(|object| stuck(object)).count() as f64);
     measure_budgets(cluster, cluster.now());
     measure_owners(cluster);
+    measure_orphans(cluster).await;
 }
 
 fn measure_budgets(cluster: &Cluster, now: Timestamp) {
@@ -75,14 +78,6 @@ fn measure_budgets(cluster: &Cluster, now: Timestamp) {
 fn measure_owners(cluster: &Cluster) {
     let index = cluster.index();
     let owners = index.all_owners();
-    let mut marked = Vec::new();
-    index.each_object(|object| {
-        marked.extend(
-            (!object.marks.is_empty() && object.parents.is_empty() && !object.terminating()).then(|| object.clone()),
-        )
-    });
-    marked.retain(|object| index.owners(&Lookup::Listers(object.id.clone())).is_empty());
-    let catalog = cluster.catalog();
     for tool in deployers::ALL.iter().map(|deployer| deployer.tool()) {
         let set = |name: &'static str, count: usize| gauge!(name, "deployer" => format!("{tool:?}")).set(count as f64);
         let own = || owners.iter().filter(|owner| owner.tool == tool);
@@ -94,13 +89,23 @@ fn measure_owners(cluster: &Cluster) {
             "prune_guard_prune_candidates",
             own().flat_map(|owner| &owner.members).filter(|member| member.state == MemberState::Leaving).count(),
         );
-        // The others keep no list of objects, or keep it through Helm. An owner whose kind is absent is on a hub.
-        let lists = matches!(tool, Tool::ArgoCD | Tool::Flux | Tool::Helm | Tool::Kpt);
-        let claims = |mark: &crate::model::Mark| {
-            mark.tool == tool
-                && matches!(mark.proof, Proof::Exact | Proof::Plain)
-                && (tool == Tool::Helm || catalog.has(mark.owner.kind()))
-        };
-        set("prune_guard_orphans", marked.iter().filter(|object| lists && object.marks.iter().any(claims)).count());
+    }
+}
+
+/// While an index is out of sync, the last count stands.
+async fn measure_orphans(cluster: &Cluster) {
+    let mut unlisted = Vec::new();
+    cluster.index().each_object(|object| unlisted.extend((!object.marks.is_empty()).then(|| object.clone())));
+    unlisted.retain(|object| {
+        object.parents.is_empty() && cluster.index().owners(&Lookup::Listers(object.id.clone())).is_empty()
+    });
+    let forgetful = |case: &Case, object: &Object| Ok(orphaned(object, &ties(case, object)?).map(|tie| tie.tool));
+    let inquiry = Inquiry::new(cluster, Duration::ZERO);
+    let Ok(tools) = inquiry.run(|case| all(unlisted.iter().map(|object| forgetful(case, object)))).await else {
+        return;
+    };
+    for tool in deployers::ALL.iter().map(|deployer| deployer.tool()) {
+        let count = tools.iter().filter(|found| **found == Some(tool)).count();
+        gauge!("prune_guard_orphans", "deployer" => format!("{tool:?}")).set(count as f64);
     }
 }

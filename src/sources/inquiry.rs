@@ -180,8 +180,12 @@ impl<'a, S: Source> Inquiry<'a, S> {
     }
 
     async fn in_time(&self, query: &Query) -> Outcome {
-        let vital = matches!(query, Query::Approvals(_) | Query::ClusterId | Query::Charge(_) | Query::Admit(_));
-        let deadline = if vital { self.last_call } else { self.deadline };
+        let deadline = match query {
+            Query::Approvals(_) | Query::ClusterId | Query::Charge(_) | Query::Admit(_) => self.last_call,
+            // Hundreds of reviews can wait here, and each must be refused before the API server gives up and allows it.
+            Query::Turn(..) => self.deadline - (self.last_call - self.deadline),
+            _ => self.deadline,
+        };
         if Instant::now() < deadline
             && let Ok(answer) = timeout_at(deadline, self.answer(query)).await
         {

@@ -14,7 +14,7 @@ pub fn orphaned<'a>(object: &Object, ties: &'a [Tie]) -> Option<&'a Tie> {
     let made_by_controller = !object.parents.is_empty()
         || object.id.is(Kind::new("", "Endpoints"))
         || GENERATED_SECRET_LABELS.iter().any(|(label, _)| object.labels.get(label).is_some());
-    let hook = deployers::ALL.iter().any(|deployer| deployer.is_hook(object));
+    let hook = deployers::is_hook(object);
     // An owner that cannot be seen or read may well list it.
     let accounted = |tie: &Tie| {
         tie.listed || tie.elsewhere || tie.wants(object) || tie.owner.as_ref().is_some_and(|it| it.broken.is_some())

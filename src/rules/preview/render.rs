@@ -131,7 +131,7 @@ pub fn place(manifests: Vec<Manifest>, owner: &Owner, projector: Projector) -> B
     };
     // Flux knows no hooks and applies them like anything else, and Helm knows only its own.
     let hook = |object: &Object| match owner.tool {
-        Tool::ArgoCD => deployers::ALL.iter().any(|deployer| deployer.is_hook(object)),
+        Tool::ArgoCD => deployers::is_hook(object),
         tool => deployers::of(tool).is_hook(object),
     };
     manifests.into_iter().map(project).filter(|(_, object)| !hook(object)).collect()

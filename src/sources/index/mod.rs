@@ -226,6 +226,9 @@ fn slim(mut object: Object) -> Object {
     if ![kinds::NAMESPACE, kinds::CLAIM, kinds::SECRET].contains(&object.id.kind()) {
         object.labels = Pairs::default();
     }
-    (object.annotations, object.settings, object.managers) = Default::default();
+    if !crate::deployers::is_hook(&object) {
+        object.annotations = Pairs::default();
+    }
+    (object.settings, object.managers) = Default::default();
     object
 }

@@ -5,5 +5,6 @@
 mod fields;
 mod helm;
 mod mutate;
+mod nesting;
 mod policy;
 mod review;
