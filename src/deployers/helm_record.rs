@@ -6,7 +6,7 @@ use std::io::{BufReader, Read};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::Deserialize;
 
-use crate::model::{Catalog, Kind, Member, ObjectId};
+use crate::model::{Catalog, Kind, Member, ObjectId, documents::read_yaml};
 
 /// The most that a record may unpack to. Helm's largest charts come to about a third of it.
 pub const MAX_RECORD_BYTES: u64 = 32 << 20;
@@ -59,13 +59,8 @@ struct Metadata {
 pub fn manifest_members(manifest: &str, namespace: &str, catalog: &Catalog) -> Vec<Result<Member, String>> {
     let mut members = Vec::new();
     for (text, number) in manifest.split("\n---").zip(1..) {
-        let options = serde_saphyr::options! {
-            duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
-            with_snippet: false,
-            budget: serde_saphyr::budget! { max_nodes: 2_000_000, max_events: 4_000_000, max_depth: 128 },
-        };
         let unreadable = || format!("document {number} of the manifest cannot be read");
-        let mut documents = match serde_saphyr::from_str_with_options::<Option<Document>>(text, options) {
+        let mut documents = match read_yaml::<Option<Document>>(text) {
             Ok(document) => Vec::from_iter(document),
             Err(_) => {
                 members.push(Err(unreadable()));

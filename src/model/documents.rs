@@ -87,6 +87,18 @@ fn yaml(text: &str, line: usize) -> Result<Document, DocumentError> {
     if let Some((_, line)) = text.lines().zip(line..).filter(|(text, _)| text.starts_with("kind:")).nth(1) {
         return Err(DocumentError { line, problem: "a second `kind` in one document; is a `---` missing?".into() });
     }
+    match read_yaml(text) {
+        Ok(value) => Ok(Document { line, value }),
+        Err(error) => {
+            let below = error.location().map_or(0, |location| location.line().saturating_sub(1) as usize);
+            let cause = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
+            Err(DocumentError { line: line + below, problem: format!("not valid YAML: {}", without_place(&cause)) })
+        }
+    }
+}
+
+/// One YAML document, read as leniently as kubectl reads it. Its errors quote none of the text.
+pub fn read_yaml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, serde_saphyr::Error> {
     let options = serde_saphyr::options! {
         duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
         strict_booleans: true,
@@ -96,14 +108,9 @@ fn yaml(text: &str, line: usize) -> Result<Document, DocumentError> {
             max_nodes: 4_000_000, max_events: 8_000_000, max_depth: 128, enforce_alias_anchor_ratio: false
         },
     };
-    match serde_saphyr::from_str_with_options(text, options) {
-        Ok(value) => Ok(Document { line, value }),
-        Err(error) => {
-            let below = error.location().map_or(0, |location| location.line().saturating_sub(1) as usize);
-            let cause = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
-            Err(DocumentError { line: line + below, problem: format!("not valid YAML: {}", without_place(&cause)) })
-        }
-    }
+    // The parser recurses with large frames, and at the depth allowed needs more than a thread's usual stack.
+    const STACK: usize = 16 << 20;
+    stacker::maybe_grow(STACK, STACK, || serde_saphyr::from_str_with_options(text, options))
 }
 
 /// A parser counts lines from the start of the part that it was given.
