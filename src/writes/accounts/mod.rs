@@ -33,6 +33,8 @@ pub const ALLOWANCE: usize = 5;
 const INDEX_LAG: Duration = Duration::from_secs(3);
 /// How long a charge waits for its write. It leaves time to answer within the open entry's five seconds.
 const WRITE_LIMIT: Duration = Duration::from_millis(3000);
+/// How long a delete that is held in any case waits for the hold to list it.
+const NOTE_LIMIT: Duration = Duration::from_millis(500);
 
 type Outcome = Result<(Ruling, Arc<Ledger>), Unavailable>;
 
@@ -55,8 +57,8 @@ struct AccountState {
     writing: bool,
     /// The ledger that this replica last read or wrote, its version, and when.
     latest: Option<(Arc<Ledger>, u64, Instant)>,
-    /// When the API server last accepted a write, or refused one for a conflict.
-    answered: Option<Instant>,
+    /// When a write last ended in an error other than a conflict.
+    failed: Option<Instant>,
     allowed_blind: Vec<Instant>,
 }
 
@@ -81,10 +83,10 @@ impl Account {
         }
     }
 
-    /// Takes one delete from the allowance. A ledger that is only busy gives none, or a burst would pass the limit.
+    /// Takes one delete from the allowance. A ledger that is only slow gives none, or a burst would pass the limit.
     fn allow_blind(&self, queued: Instant, window: Duration) -> bool {
         let mut state = lock(&self.state);
-        if state.answered.is_some_and(|at| at >= queued) {
+        if state.failed.is_none_or(|at| at < queued) {
             return false;
         }
         let allowed = &mut state.allowed_blind;
@@ -122,12 +124,15 @@ impl Accounts {
         let stored = account.current(&self.cluster).0;
         let mut trial = Ledger::clone(&stored);
         let (ruling, durability) = trial.enter(&charge, self.cluster.now());
-        if let (Durability::Soon, Entry::Delete { candidate, weight, .. }) = (durability, &charge.entry) {
-            let note = Charge {
-                entry: Entry::Note { candidate: candidate.clone(), weight: *weight },
-                ..Charge::clone(&charge)
-            };
-            account.queue(&self.cluster, |state| state.notes.push(note));
+        let held = matches!((&ruling, &charge.entry), (Ruling::Held { new: false, .. }, Entry::Delete { .. }));
+        let note_later = || {
+            if let Entry::Delete { candidate, weight, .. } = &charge.entry {
+                let entry = Entry::Note { candidate: candidate.clone(), weight: *weight };
+                account.queue(&self.cluster, |state| state.notes.push(Charge { entry, ..Charge::clone(&charge) }));
+            }
+        };
+        if durability == Durability::Soon {
+            note_later();
         }
         if durability < Durability::BeforeAnswer {
             return Ok((ruling, stored));
@@ -135,9 +140,13 @@ impl Accounts {
         let (queued, (reply, outcome)) = (Instant::now(), oneshot::channel());
         account.queue(&self.cluster, |state| state.waiting.push((charge.clone(), reply)));
         let late = || Unavailable(format!("write the ledger of {}: no answer in time", charge.budget));
-        let why = match tokio::time::timeout(WRITE_LIMIT, outcome).await {
+        let why = match tokio::time::timeout(if held { NOTE_LIMIT } else { WRITE_LIMIT }, outcome).await {
             Ok(Ok(Ok(entered))) => return Ok(entered),
             Ok(Ok(Err(why))) => why,
+            _ if held => {
+                note_later();
+                return Ok((ruling, stored));
+            }
             _ => late(),
         };
         metrics::counter!("prune_guard_ledger_failures_total").increment(1);

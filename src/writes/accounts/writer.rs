@@ -82,11 +82,7 @@ async fn commit(
         lease["metadata"]["annotations"] = json!({LEDGER_KEY: json!(ledger).to_string()});
         lease["metadata"]["resourceVersion"] = if version == 0 { json!(null) } else { json!(version.to_string()) };
         let how = if version == 0 { WriteKind::Create } else { WriteKind::Replace };
-        let written = cluster.api.write(how, place, &lease).await;
-        if matches!(written, Ok(_) | Err(ApiError { status: 409, .. })) {
-            lock(&account.state).answered = Some(Instant::now());
-        }
-        match written {
+        match cluster.api.write(how, place, &lease).await {
             Ok(reply) => {
                 let (ledger, version) =
                     (Arc::new(ledger), reply.json().text("metadata.resourceVersion").parse().unwrap_or_default());
@@ -100,7 +96,10 @@ async fn commit(
             Err(ApiError { status: 404 | 409, .. }) => {
                 metrics::counter!("prune_guard_ledger_conflicts_total").increment(1)
             }
-            Err(error) => return Err(error.into()),
+            Err(error) => {
+                lock(&account.state).failed = Some(Instant::now());
+                return Err(error.into());
+            }
         }
         let lease = cluster.api.get(place, true).await?.map(|json| cluster.project(kinds::LEASE, &json));
         (stored, version) = match lease.as_ref().map(|lease| (lease.facts(), lease.version())) {
