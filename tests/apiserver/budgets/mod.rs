@@ -1,1 +1,11 @@
-//! Budgets.
+//! Blast radius: budgets, whole plans, surveys and holds.
+
+mod argo;
+mod churn;
+mod helm;
+mod holds;
+mod limits;
+mod replay;
+mod replicas;
+mod surveys;
+mod world;
