@@ -119,7 +119,7 @@ impl Cluster {
 
     /// The chart grants `get` only on the kinds that it names: on every kind, that verb would also open exec, logs and
     /// the node proxy. Other kinds are read with a list of one name.
-    async fn fetch(&self, resource: &Arc<Resource>, id: &ObjectId, body: bool) -> Result<Option<Value>, ApiError> {
+    pub async fn fetch(&self, resource: &Arc<Resource>, id: &ObjectId, body: bool) -> Result<Option<Value>, ApiError> {
         if !lock(&self.list_only).contains(&resource.kind) {
             match self.api.get(Place::new(resource, id.namespace(), id.name()), body).await {
                 Err(ApiError { status: 403, .. }) => {}

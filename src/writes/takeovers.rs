@@ -7,14 +7,13 @@ use std::{
 
 use super::events::{Events, Note};
 use crate::{
-    model::{
-        Approval, Kind, Lookup, Object, Takeover, Unavailable,
-        fields::{holders, managed},
-        kinds,
-    },
+    model::{Approval, Lookup, Object, Takeover, Unavailable, kinds},
     reports::message::defuse,
-    rules::words::some,
-    sources::{Cluster, Source, api::Place},
+    rules::{
+        inspect::takeover::{not_handed_back, target},
+        words::some,
+    },
+    sources::{Cluster, Source},
 };
 
 const REASON: &str = "TakeoverOverdue";
@@ -87,25 +86,15 @@ impl<'a> Due<'a> {
 
     /// The Event to publish, if another manager has one of the fields in place of the old one.
     async fn in_place(&self, cluster: &Cluster) -> Result<Option<Note>, Unavailable> {
-        let (target, catalog) = (&self.approval.target, cluster.catalog());
-        let namespace = if target.namespace.is_empty() { self.stored.id.namespace() } else { &target.namespace };
-        let names = |kind: Kind| {
-            let id = kind.id(catalog.scope(kind, namespace), &target.name);
-            target.names(&id, self.stored.id.namespace(), cluster.guard())
-        };
-        let Some(resource) = catalog.stored().find(|resource| names(resource.kind())) else { return Ok(None) };
-        let place = Place::new(resource, namespace, &target.name);
-        let Some(json) = cluster.api.uncounted().get(place, false).await? else { return Ok(None) };
+        let catalog = cluster.catalog();
+        let Some(id) = target(self.stored, &catalog, cluster.guard()) else { return Ok(None) };
+        let Some(resource) = catalog.get(id.kind()) else { return Ok(None) };
+        let Some(json) = cluster.fetch(resource, &id, false).await? else { return Ok(None) };
         let object = cluster.project(resource.kind(), &json);
         if !self.approval.covers(self.stored, &object, cluster.guard()) || object.terminating() {
             return Ok(None);
         }
-        let managed = managed(&json).map_err(|error| Unavailable(format!("read {}: {error}", object.id)))?;
-        let old: Vec<_> = self.takeover.manager.split(',').map(str::trim).collect();
-        let kept = self.takeover.fields.iter().filter(|field| {
-            let holders = holders(&managed, field);
-            !holders.is_empty() && !old.iter().any(|manager| holders.contains(manager))
-        });
+        let kept = not_handed_back(self.takeover, &json).map_err(|error| Unavailable(format!("read {id}: {error}")))?;
         let kept = some(kept, 5, 0);
         let revision = Some(&self.takeover.restore_revision).filter(|revision| !revision.is_empty());
         let text = format!(

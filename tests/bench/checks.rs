@@ -142,9 +142,9 @@ fn planned(scene: &Scene, name: &str) -> [Vec<Value>; 2] {
 
 fn in_turns(scene: &Scene, sets: &[Vec<Value>; 2], user: &str) -> [Samples; 2] {
     let mut times = [Samples::default(), Samples::default()];
-    for number in 0..PLAN {
+    for (number, pair) in sets[0].iter().zip(&sets[1]).map(<[_; 2]>::from).enumerate() {
         for side in [number % 2, 1 - number % 2] {
-            times[side].time(|| scene.delete(&sets[side][number], user)).assert_ok();
+            times[side].time(|| scene.delete(pair[side], user)).assert_ok();
         }
     }
     times

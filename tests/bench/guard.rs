@@ -33,7 +33,7 @@ fn main() {
 fn scene() -> Scene {
     let flags = ["--disable-admission-plugins=ServiceAccount".into()];
     let options = SceneOptions {
-        plane: PlaneOptions { no_controllers: true, apiserver_flags: flags.into(), ..PlaneOptions::default() },
+        plane: PlaneOptions { no_controllers: true, apiserver_flags: flags.into() },
         policy: json!({"blastRadius": {"maxObjects": 100_000, "maxPercent": 100}}),
         no_guard: true,
         ..SceneOptions::default()

@@ -62,7 +62,11 @@ pub fn examine(case: &Case, request: &Request, change: &Change, writer: &Writer)
         Err(error) => {
             let finding = unavailable(&object.id, &Unavailable(format!("tell who owns its fields, because {error}")));
             let unreadable = Objection::advice(finding.reason, finding.text.clone(), "metadata.managedFields");
-            return Ok(vec![Objection { finding: Finding { advisory: fails_open, ..finding }, ..unreadable }]);
+            // Only an apply can be a takeover, and it leaves an entry under the name that it gave.
+            let applies =
+                |entry: &Value| entry["operation"] == "Apply" && entry["manager"] == request.field_manager.as_str();
+            let advisory = fails_open || !change.new.items("metadata.managedFields").iter().any(applies);
+            return Ok(vec![Objection { finding: Finding { advisory, ..finding }, ..unreadable }]);
         }
     };
     let mut objections = Vec::from_iter(wiped(request, change, &moves));

@@ -75,11 +75,7 @@ fn a_record_that_unpacks_past_the_limit_says_so() {
 }
 
 #[test]
-fn a_manifest_of_any_depth_is_read_within_four_mebibytes_of_stack() {
-    std::thread::Builder::new().stack_size(4 << 20).spawn(read_deep_manifests).unwrap().join().unwrap();
-}
-
-fn read_deep_manifests() {
+fn a_document_of_any_depth_hides_no_other() {
     for depth in [30, 62, 126, 5000] {
         for (open, close) in [("{kind: List, items: [", "]}"), ("{spec: ", "}"), ("{spec: [", "]}")] {
             let manifest = format!("{MANIFEST}---\n{}{{}}{}\n", open.repeat(depth), close.repeat(depth));

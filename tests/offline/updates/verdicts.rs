@@ -148,13 +148,14 @@ fn controllers_take_nothing_on_a_standby_or_under_another_clusters_policy() {
 }
 
 #[test]
-fn unreadable_managed_fields_refuse_a_protected_object_and_warn_of_an_ordinary_one() {
-    let judge = |object: Value| {
+fn unreadable_managed_fields_refuse_only_an_apply_to_a_protected_object() {
+    let judge = |object: Value, operation| {
         let old = managed(object.clone(), &[entry("a", "Apply", json!({"f:spec": {"s3cret": {}}}))]);
-        Cluster::default().judge(&update(&old, &managed(object, &[]), CI, "b"))
+        Cluster::default().judge(&update(&old, &managed(object, &[entry("b", operation, json!({}))]), CI, "b"))
     };
-    assert_eq!(codes(&judge(web())), [vec![], vec![EvidenceUnavailable]]);
-    let verdict = judge(pvc("db", "shop"));
+    assert_eq!(codes(&judge(web(), "Apply")), [vec![], vec![EvidenceUnavailable]]);
+    assert_eq!(codes(&judge(pvc("db", "shop"), "Update")), [vec![], vec![EvidenceUnavailable]]);
+    let verdict = judge(pvc("db", "shop"), "Apply");
     assert_eq!(codes(&verdict), [vec![EvidenceUnavailable], vec![]]);
     let text = &verdict.refusals[0].text;
     assert!(text.contains("fieldsV1 holds a key at depth 2") && !text.contains("s3cret"), "{text}");
