@@ -1,6 +1,6 @@
 //! Argo CD Applications.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Deployer, MarkKeys, Path, Records, helm, kubectl, member};
 use crate::model::{
@@ -117,8 +117,13 @@ impl Deployer for Argo {
     }
 
     fn next_step(&self, owner: &Owner) -> String {
-        let sync = r#"{"operation":{"sync":{"prune":true}}}"#;
-        let retry = kubectl("patch", "applications", owner, &["--type=merge", "-p", sync]);
+        // A release is for one revision, so the sync must name it.
+        let sync = match owner.revision.split(',').collect::<Vec<_>>().as_slice() {
+            [revision] => json!({"prune": true, "revision": revision}),
+            revisions => json!({"prune": true, "revisions": revisions}),
+        };
+        let patch = json!({"operation": {"sync": sync}}).to_string();
+        let retry = kubectl("patch", "applications", owner, &["--type=merge", "-p", &patch]);
         format!("Once the hold is released, Argo CD goes on at its next retry. If it has given up: {retry}")
     }
 

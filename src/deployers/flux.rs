@@ -44,6 +44,8 @@ impl Deployer for Flux {
         let ready = json.condition("Ready");
         if ready["reason"] == "PruneFailed" {
             owner.activity = Activity::RoundFailed;
+        } else if ready["status"] == "Unknown" {
+            owner.activity = Activity::InRound;
         }
         let applied = json.text("status.lastAppliedRevision") == owner.revision;
         if applied && (ready.is_null() || ready["status"] == "True") {

@@ -127,6 +127,8 @@ pub enum Activity {
     Pruning,
     /// It is deleting every member.
     Uninstalling,
+    /// It is in a round whose end it will report, and does not say what the round deletes.
+    InRound,
     /// Its last round of deletes is over and some were refused.
     RoundFailed,
 }
@@ -211,7 +213,7 @@ impl Owner {
                 Some(self.members.iter().filter(|m| m.state == MemberState::Leaving).map(|m| &m.id).collect())
             }
             Activity::Uninstalling => Some(self.inventory().collect()),
-            Activity::Unknown | Activity::RoundFailed => None,
+            Activity::Unknown | Activity::InRound | Activity::RoundFailed => None,
         }
     }
 

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     deployers::Path,
     model::{
-        Finding, Ledger, Reason, Request, Ruling, Verdict,
+        Activity, Finding, Ledger, Reason, Request, Ruling, Verdict,
         ledger::{Candidate, Entry, Grant, Latch, Survey},
         policy::Mode,
     },
@@ -116,7 +116,13 @@ impl Review<'_, '_> {
         let noted = own.enforced && self.actor.is_some_and(|actor| actor.tie.is_some());
         let Some(weight) = own.weight.filter(|_| own.verdict.allowed() || noted) else { return Ok(own.verdict) };
         let entry = Entry::Delete { candidate: own.candidate(), weight, surveyed: account.surveyed };
-        match self.case.charge(account.charge(self.case, own.enforced, !self.protected, entry)) {
+        let mut charge = account.charge(self.case, own.enforced, !self.protected, entry);
+        // The deletes that pass before a survey may be the start of an accident, so none is of a protected object.
+        if self.protected && self.actor.and_then(Actor::owner).is_some_and(|owner| owner.activity == Activity::InRound)
+        {
+            charge.limits.survey_after = 0;
+        }
+        match self.case.charge(charge) {
             Ok((ruling, _)) => self.rule(account, own.verdict, ruling),
             Err(Halt::Unavailable(_)) if !own.verdict.allowed() => Ok(own.verdict),
             Err(halt) => Err(halt),

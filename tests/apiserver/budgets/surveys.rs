@@ -75,6 +75,22 @@ fn a_surveyed_set_with_a_failing_member_waits_for_its_approval() {
 }
 
 #[test]
+fn flux_loses_no_protected_object_before_the_round_is_judged() {
+    let scene = &*with_policy(json!({}));
+    let name = scene.namespace("harmless");
+    let objects = [objects::pvc("unbound", &name), objects::configmap("a", &name), objects::configmap("b", &name)];
+    let mut flux = Flux::deploy(scene, &name, &objects, true);
+    flux.round("empty", &[])[0].assert_refused("Surveying");
+    flux.await_wake();
+    flux.round("empty", &[])[0].assert_refused("EmptyRender");
+    assert_eq!(lost(scene, &objects), 0);
+
+    flux.round("no claim", &objects[1..])[0].assert_refused("Surveying");
+    flux.await_wake();
+    all_pass(flux.round("no claim", &objects[1..]));
+}
+
+#[test]
 fn flux_loses_no_owner_with_its_contents_before_the_round_is_judged() {
     let scene = &*with_policy(json!({}));
     let name = scene.unique("parent");
