@@ -102,7 +102,7 @@ drainSeconds: 5
 
 # No CPU limit: throttling would delay every delete in the cluster.
 resources:
-  requests: {cpu: 20m, memory: 64Mi}
+  requests: {cpu: 100m, memory: 64Mi}
   limits: {memory: 256Mi}
 
 podDisruptionBudget:

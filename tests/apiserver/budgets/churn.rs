@@ -57,14 +57,13 @@ fn finished_jobs_are_churn_and_running_ones_are_not() {
     let (namespace, caller) = (scene.namespace("jobs"), scene.unique("cleaner"));
     let pod = json!({"spec": {"restartPolicy": "Never", "containers": [{"name": "a", "image": "a"}]}});
     let job = |n| {
-        let spec = json!({"spec": {"managedBy": "example.com/test", "template": pod}});
+        // With nothing to complete, the Job controller finishes it at once.
+        let spec = json!({"spec": {"completions": if n < 3 { 0 } else { 1 }, "template": pod}});
         scene.make(&objects::object("batch/v1", "Job", &format!("j{n}"), &namespace).with(spec))
     };
     let jobs: Vec<_> = (0..6).map(job).collect();
-    let conditions = ["SuccessCriteriaMet", "Complete"].map(|name| json!({"type": name, "status": "True"}));
     for job in &jobs[..3] {
-        let now = objects::timestamp(0);
-        scene.set_status(job, json!({"startTime": now, "completionTime": now, "conditions": conditions}), users::ADMIN);
+        wait_until("a finished Job", || !scene.get(job).unwrap().text("/status/completionTime").is_empty());
     }
     all_pass(delete_in_order(scene, &jobs[..5], &caller));
     scene.refused(&jobs[5], "BlastRadius", &caller);
