@@ -34,7 +34,8 @@ pub fn run() {
         scene.guard.launch();
         wait_within("a ready guard", PATIENCE, || scene.guard.is_ready().then_some(()));
         let (start_up, start_up_cpu) = (began.elapsed().as_secs_f64(), cpu(&scene.guard.process()) / 1e3);
-        assert_eq!(scene.guard.metric("prune_guard_owners", &[]), Some(owners as f64));
+        // The guard's own release is one more.
+        assert_eq!(scene.guard.metric("prune_guard_owners", &[]), Some(owners as f64 + 1.0));
         let idle_webhook = idle_webhook.get_or_insert_with(|| baselines::install(&scene));
         let contenders = [Contender::IdleWebhook, Contender::Guard];
         let plain =
