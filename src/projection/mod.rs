@@ -3,6 +3,7 @@
 mod discovery;
 mod facts;
 mod nesting;
+pub mod protobuf;
 mod references;
 mod review;
 

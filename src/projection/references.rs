@@ -82,6 +82,7 @@ impl Found<'_> {
         }
     }
 
+    /// A field that is read here must be in the tables of [`super::protobuf`] too.
     fn pod(&mut self, spec: &Value) {
         self.pull_secrets(spec);
         self.local(kinds::SERVICE_ACCOUNT, spec.text("serviceAccountName"), Usage::Account);

@@ -1,6 +1,7 @@
 //! Calls to the API server. Each has a time limit, is counted, and fails with the verb and resource in its words.
 
 use std::{
+    cell::RefCell,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -14,12 +15,22 @@ use serde_json::{Value, value::RawValue};
 pub use super::place::{Place, list_place};
 use super::{calls::Calls, place::list_url};
 use crate::{
-    model::{Listing, Unavailable, json::Fields},
-    projection::read_json,
+    model::{Listing, Unavailable, json::Fields, kinds},
+    projection::{protobuf, read_json},
 };
 
 const CALL_LIMIT: Duration = Duration::from_secs(30);
 pub const FIELD_MANAGER: &str = "prune-guard";
+
+thread_local! {
+    static THREADS_CLIENT: RefCell<Option<kube::Client>> = const { RefCell::new(None) };
+}
+
+/// Sends this thread's calls through `client`. A connection is driven by the runtime that opened it, so with a shared
+/// client they would wait for other threads.
+pub fn use_on_this_thread(client: kube::Client) {
+    THREADS_CLIENT.set(Some(client));
+}
 
 #[derive(Clone)]
 pub struct Api {
@@ -89,16 +100,13 @@ impl Api {
         Self { counted: false, ..self.clone() }
     }
 
-    pub fn client(&self) -> &kube::Client {
-        &self.client
-    }
-
     async fn open(&self, request: Request<Body>, action: &str) -> Result<Response<Body>, ApiError> {
         let fail = |cause| ApiError { action: action.into(), status: 0, cause };
         // Counted when dropped, so that a call cut off by a review's deadline is a failure too.
         let mut outcome = Outcome { api: self, verb: request.method().clone(), status: 0 };
         let began = Instant::now();
-        let sent = tokio::time::timeout(CALL_LIMIT, self.client.send(request)).await;
+        let client = THREADS_CLIENT.with_borrow(|own| own.as_ref().unwrap_or(&self.client).clone());
+        let sent = tokio::time::timeout(CALL_LIMIT, client.send(request)).await;
         let response = sent.map_err(|_| fail("no answer".into()))?.map_err(|error| fail(root_cause(&error)))?;
         outcome.status = response.status().as_u16();
         response.headers().get(header::DATE).inspect(|date| self.calls.saw_date(date.as_bytes(), began.elapsed()));
@@ -106,7 +114,8 @@ impl Api {
             return Ok(response);
         }
         let body = tokio::time::timeout(CALL_LIMIT, response.into_body().collect_bytes()).await;
-        let status: Value = body.ok().and_then(|body| serde_json::from_slice(&body.ok()?).ok()).unwrap_or_default();
+        let body = body.ok().and_then(Result::ok).unwrap_or_default();
+        let status = protobuf::read_status(&body).or_else(|| serde_json::from_slice(&body).ok()).unwrap_or_default();
         let message: String = status.text("message").chars().take(600).collect();
         let cause = match outcome.status {
             429 => "throttled (429)".into(),
@@ -153,28 +162,26 @@ impl Api {
         }
     }
 
-    /// One page. Items become trees one at a time, since a tree is many times the size of its text.
-    pub async fn list(&self, listing: &Listing, mut each: impl FnMut(Value)) -> Result<ListEnd, ApiError> {
-        #[derive(Deserialize)]
-        struct List<'a> {
-            #[serde(default)]
-            metadata: ListEnd,
-            #[serde(borrow, default)]
-            items: Option<Vec<&'a RawValue>>,
-        }
-        let action = list_place(listing).action("list");
-        let url = list_url(listing, &[("limit", &listing.limit.to_string()), ("continue", &listing.cursor)]);
+    /// One page.
+    pub async fn list(&self, listing: &Listing, each: impl FnMut(Value)) -> Result<ListEnd, ApiError> {
+        let (action, url) = (list_place(listing).action("list"), page_url(listing));
         let reply = self.read(|| ask(&url, listing.bodies, "PartialObjectMetadataList"), &action).await?;
-        let list: List = serde_json::from_slice(&reply.body).map_err(|_| unreadable(&action))?;
-        for item in list.items.unwrap_or_default() {
-            let item = read_json(item.get().as_bytes()).ok().filter(Value::is_object);
-            let mut item = item.ok_or_else(|| unreadable(&action))?;
-            if !listing.bodies {
-                item["kind"] = "PartialObjectMetadata".into();
-            }
-            each(item);
+        read_list(&reply.body, listing.bodies, each).ok_or_else(|| unreadable(&action))
+    }
+
+    /// One page, whose items may lack the fields that are not projected.
+    pub async fn list_to_project(&self, listing: &Listing, each: impl FnMut(Value)) -> Result<ListEnd, ApiError> {
+        if listing.kind() != kinds::POD || !listing.bodies {
+            return self.list(listing, each).await;
         }
-        Ok(list.metadata)
+        let (action, url) = (list_place(listing).action("list"), page_url(listing));
+        let accept = format!("{},application/json", protobuf::MEDIA_TYPE);
+        let reply = self.read(|| Request::get(&url).header(header::ACCEPT, &accept), &action).await?;
+        let end = match protobuf::is_protobuf(&reply.body) {
+            true => protobuf::read_pods(&reply.body, each).and_then(|end| ListEnd::deserialize(end).ok()),
+            false => read_list(&reply.body, true, each),
+        };
+        end.ok_or_else(|| unreadable(&action))
     }
 
     /// The stream of changes after a version, one JSON document a line.
@@ -241,6 +248,30 @@ impl Drop for Outcome<'_> {
             self.api.calls.count(result != "answered");
         }
     }
+}
+
+fn page_url(listing: &Listing) -> String {
+    list_url(listing, &[("limit", &listing.limit.to_string()), ("continue", &listing.cursor)])
+}
+
+/// Items become trees one at a time, since a tree is many times the size of its text.
+fn read_list(body: &[u8], whole: bool, mut each: impl FnMut(Value)) -> Option<ListEnd> {
+    #[derive(Deserialize)]
+    struct List<'a> {
+        #[serde(default)]
+        metadata: ListEnd,
+        #[serde(borrow, default)]
+        items: Option<Vec<&'a RawValue>>,
+    }
+    let list: List = serde_json::from_slice(body).ok()?;
+    for item in list.items.unwrap_or_default() {
+        let mut item = read_json(item.get().as_bytes()).ok().filter(Value::is_object)?;
+        if !whole {
+            item["kind"] = "PartialObjectMetadata".into();
+        }
+        each(item);
+    }
+    Some(list.metadata)
 }
 
 /// A GET for whole objects, or for their reduced form.

@@ -107,7 +107,8 @@ impl Cluster {
         // Approvals lift what a late read causes, so they must not queue behind such reads.
         let _permit = if listing.kind() == kinds::APPROVAL { None } else { Some(self.reads.acquire().await) };
         let mut items = Vec::new();
-        match self.api.list(listing, |json| items.push(Arc::new(self.project(listing.kind(), &json)))).await {
+        let project = |json| items.push(Arc::new(self.project(listing.kind(), &json)));
+        match self.api.list_to_project(listing, project).await {
             Ok(end) => Ok(Page { items, cursor: end.cursor, remaining: end.remaining_item_count }),
             // A CRD that was deleted since discovery took its instances with it.
             Err(error) if error.status == 404 && !self.fresh_catalog().await?.has(listing.kind()) => {

@@ -4,6 +4,7 @@ mod approvals;
 mod claims;
 mod definitions;
 mod namespaces;
+mod pods;
 mod policy;
 mod refusals;
 mod server;
