@@ -101,7 +101,7 @@ pub fn main() -> ExitCode {
         || std::env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");
     let coloured = cli.globals.output.is_none() && !plain && std::io::stdout().is_terminal();
     _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    // Two threads, so that a relist does not hold up reviews. More only cost memory.
+    // Two threads, so that a relist does not hold up the other watches. More only cost memory.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let exit = match runtime.map_err(anyhow::Error::from).and_then(|runtime| runtime.block_on(run(cli))) {
         Ok(Report { text, exit }) => match print(&if coloured { paint(&text) } else { text }) {
@@ -151,9 +151,9 @@ async fn run(Cli { globals, command }: Cli) -> anyhow::Result<Report> {
     match command {
         Command::Serve(options) => {
             log_as_json();
-            let client = globals.client().await?;
-            let namespace = globals.guard_namespace.unwrap_or_else(|| client.default_namespace().into());
-            server::serve(client, namespace, options).await.map(|()| Report::fine(""))
+            let config = globals.live_config().await?;
+            let namespace = globals.guard_namespace.unwrap_or_else(|| config.default_namespace.clone());
+            server::serve(config, namespace, options).await.map(|()| Report::fine(""))
         }
         Command::Approve(args) => approve::run(args, &Session::open(globals).await?).await,
         Command::Holds => holds::run(&globals).await,

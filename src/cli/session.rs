@@ -57,12 +57,16 @@ impl Globals {
         })
     }
 
-    pub async fn client(&self) -> anyhow::Result<kube::Client> {
+    pub async fn live_config(&self) -> anyhow::Result<kube::Config> {
         ensure!(
             self.snapshot.is_none(),
             "this command needs a cluster; --snapshot is for explain, plan, check, scan and holds"
         );
-        Ok(sources::client(self.config().await?)?)
+        self.config().await
+    }
+
+    pub async fn client(&self) -> anyhow::Result<kube::Client> {
+        Ok(sources::client(self.live_config().await?)?)
     }
 
     /// The format that `-o` asks for, which must be one of these.

@@ -8,9 +8,10 @@ mod gauges;
 mod intake;
 pub mod listener;
 mod review;
+mod review_thread;
 pub mod tls;
 
-use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{net::SocketAddr, path::PathBuf, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::{Context, bail};
 use axum::{Router, routing::post};
@@ -62,7 +63,8 @@ pub struct Options {
     drain_seconds: u64,
 }
 
-pub async fn serve(client: kube::Client, namespace: String, options: Options) -> anyhow::Result<()> {
+pub async fn serve(config: kube::Config, namespace: String, options: Options) -> anyhow::Result<()> {
+    let client = sources::client(config.clone())?;
     let metrics = admin::install_metrics()?;
     let key = Arc::new(tls::ServingKey::default());
     let client_ca = options
@@ -120,8 +122,9 @@ pub async fn serve(client: kube::Client, namespace: String, options: Options) ->
 
     let reviewer = Reviewer::new(cluster.clone(), accounts, Audit::start(cluster, events), synced.subscribe());
     let router = Router::new().route("/validate", post(review::validate)).with_state(Arc::new(reviewer));
-    let reviews =
-        tokio::spawn(listener::serve(webhook, Some(tls), router, draining.subscribe(), after(&stop, async {})));
+    let (drains, stops) = (draining.subscribe(), after(&stop, async {}));
+    let serve = |webhook| listener::serve(webhook, Some(tls), router, drains, stops);
+    let mut reviews = pin!(review_thread::spawn(webhook, config, serve)?);
 
     tokio::select! {
         _ = terminate.recv() => {
@@ -131,9 +134,10 @@ pub async fn serve(client: kube::Client, namespace: String, options: Options) ->
         }
         _ = interrupt.recv() => {}
         ended = parts.join_next() => bail!("a part of the guard stopped: {ended:?}"),
+        ended = &mut reviews => return ended,
     }
     stop.send_replace(true);
-    Ok(reviews.await?)
+    reviews.await
 }
 
 fn after<F: Future<Output = ()>>(stage: &watch::Sender<bool>, work: F) -> impl Future<Output = ()> + use<F> {
