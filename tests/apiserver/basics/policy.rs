@@ -24,10 +24,12 @@ fn mode_warn_allows_with_a_warning_and_an_event_and_nothing_fails_closed() {
     scene.set_policy_text(include_str!("../../../policies/observe.yaml"));
     assert_eq!(closed_rules(), 0);
     let api = team.address(&objects::load_balancer("api", &team.home).labelled("prune-guard.dev/locked", "true"));
+    let counted = || scene.guard.metric("prune_guard_would_refuse_total", &[("reason", "Locked")]).unwrap();
+    let before = counted();
     assert!(team.may_delete(&api).warns("AddressLoss"));
     assert_says(scene.event(&api, "AddressLoss").text("/message"), &["lb.example.com", "was allowed"]);
     scene.event(&api, "Locked");
-    assert_eq!(scene.guard.metric("prune_guard_would_refuse_total", &[("reason", "Locked")]), Some(1.0));
+    assert_eq!(counted(), before + 1.0);
 }
 
 #[test]
