@@ -15,7 +15,7 @@ use crate::{
     projection::read_json,
 };
 
-/// The API server sends a bookmark every minute, so a longer silence means a dead connection.
+/// The API server sends a bookmark every minute if etcd reports its progress, so a longer silence is suspect.
 const SILENCE: Duration = Duration::from_secs(80);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// For how long a throttled watch is asked for again before it counts as broken. The API server answers 429 while

@@ -1,6 +1,6 @@
 //! How start-up, memory and verdicts grow with the cluster.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use harness::{
     Scene, objects,
@@ -18,7 +18,9 @@ use crate::{
 /// Owners and CRDs.
 const SIZES: [(usize, usize); 2] = [(200, 20), (2000, 200)];
 const HUGE_NAMESPACE: usize = 50_000;
-const IDLE: Duration = Duration::from_secs(60);
+/// As long as the guard bears a silent watch, so that each is renewed once.
+const IDLE: Duration = Duration::from_secs(80);
+const NOT_EMPTY: Option<&str> = Some("NamespaceNotEmpty");
 const PATIENCE: Duration = Duration::from_secs(300);
 
 pub fn run() {
@@ -30,10 +32,7 @@ pub fn run() {
         in_parallel(4, before.0..owners, |number| add_owner(&scene, number, crds));
         before = (owners, crds);
 
-        let began = Instant::now();
-        scene.guard.launch();
-        wait_within("a ready guard", PATIENCE, || scene.guard.is_ready().then_some(()));
-        let (start_up, start_up_cpu) = (began.elapsed().as_secs_f64(), cpu(&scene.guard.process()) / 1e3);
+        let (start_up, start_up_cpu) = (start_up(&scene), cpu(&scene.guard.process()) / 1e3);
         // The guard's own release is one more.
         assert_eq!(scene.guard.metric("prune_guard_owners", &[]), Some(owners as f64 + 1.0));
         let idle_webhook = idle_webhook.get_or_insert_with(|| baselines::install(&scene));
@@ -41,8 +40,7 @@ pub fn run() {
         let plain =
             dry_runs(&scene, idle_webhook, &contenders, |contender| objects::configmap(contender.key(), "default"));
         let (empty, small) = (scene.namespace("empty"), filled_namespace(&scene, 50));
-        let verdict = [(&empty, None), (&small, Some("NamespaceNotEmpty"))]
-            .map(|(name, code)| namespace_verdict(&scene, name, code));
+        let verdict = namespace_verdicts(&scene, [(&empty, None), (&small, NOT_EMPTY)]);
         let (calls, idle_cpu) = idle(&scene);
         relist(&scene);
         rows.push([
@@ -57,12 +55,12 @@ pub fn run() {
             ),
             format!("{:.0} ms / {:.0} ms", verdict[0], verdict[1]),
             format!("{}", scene.guard.metric("prune_guard_watches", &[]).unwrap()),
-            format!("{calls} / {idle_cpu:.0} ms"),
+            format!("{calls:.0} / {idle_cpu:.0} ms"),
         ]);
         if owners == SIZES[1].0 {
             eprintln!("filling a Namespace with {HUGE_NAMESPACE} objects ...");
             let huge = filled_namespace(&scene, HUGE_NAMESPACE);
-            let [small, huge] = [small, huge].map(|name| namespace_verdict(&scene, &name, Some("NamespaceNotEmpty")));
+            let [small, huge] = namespace_verdicts(&scene, [(&small, NOT_EMPTY), (&huge, NOT_EMPTY)]);
             println!(
                 "A Namespace of 50 objects is refused in {small:.0} ms, and one of {HUGE_NAMESPACE} in {huge:.0} ms (p50).\n"
             );
@@ -95,21 +93,38 @@ fn filled_namespace(scene: &Scene, count: usize) -> String {
     name
 }
 
-fn namespace_verdict(scene: &Scene, name: &str, code: Option<&str>) -> f64 {
+/// The median of three, in seconds. The last guard is left running.
+fn start_up(scene: &Scene) -> f64 {
     let mut times = Samples::default();
-    for _ in 0..21 {
-        let reply = times.time(|| scene.dry_delete(&objects::namespace(name), DEV_A));
-        assert!(reply.code() == code && reply.is_ok() == code.is_none(), "{}", reply.message());
+    for _ in 0..3 {
+        scene.guard.kill();
+        times.time(|| {
+            scene.guard.launch();
+            wait_within("a ready guard", PATIENCE, || scene.guard.is_ready().then_some(()));
+        });
     }
-    times.median()
+    times.median() / 1e3
 }
 
+/// Two Namespaces, each with the reason that it must be refused for, take turns.
+fn namespace_verdicts(scene: &Scene, cases: [(&str, Option<&str>); 2]) -> [f64; 2] {
+    let mut times = [Samples::default(), Samples::default()];
+    for side in (0..51).flat_map(|round| [round % 2, 1 - round % 2]) {
+        let (name, code) = cases[side];
+        let reply = times[side].time(|| scene.dry_delete(&objects::namespace(name), DEV_A));
+        assert!(reply.code() == code && reply.is_ok() == code.is_none(), "{}", reply.message());
+    }
+    times.map(|times| times.median())
+}
+
+/// API calls and CPU time, per minute.
 fn idle(scene: &Scene) -> (f64, f64) {
     let calls = || scene.guard.metric("prune_guard_api_calls_total", &[]).unwrap();
     let (calls_before, cpu_before) = (calls(), cpu(&scene.guard.process()));
     std::thread::sleep(IDLE);
     let used = cpu(&scene.guard.process()) - cpu_before;
-    (calls() - calls_before, used)
+    let minutes = IDLE.as_secs_f64() / 60.0;
+    ((calls() - calls_before) / minutes, used / minutes)
 }
 
 /// Breaks every watch at once, and waits until all have listed again.
