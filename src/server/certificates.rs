@@ -55,6 +55,8 @@ struct Rotation {
 #[derive(Default)]
 struct OwnCa {
     authority: Option<Authority>,
+    /// Whether `authority` is what the Secret holds now. Reading a key costs as much as several reviews.
+    parsed: bool,
     /// With the names that it is for, and when to sign anew.
     leaf: Option<(Offer, Vec<String>, Timestamp)>,
 }
@@ -72,9 +74,9 @@ impl Certificates {
         let (_idle, unused) = watch::channel(Seen::NotYet);
         let mut secret = if files.is_none() { mirror(&self.cluster.api, listing.with_bodies(true)) } else { unused };
         let (mut rotation, mut own, mut last_error) = (Rotation::default(), OwnCa::default(), String::new());
+        let latest = |seen: &mut watch::Receiver<Seen>| seen.borrow_and_update().clone();
+        let (mut stored, mut configuration) = (latest(&mut secret), latest(&mut self.configuration));
         loop {
-            let (stored, configuration) =
-                (secret.borrow_and_update().clone(), self.configuration.borrow_and_update().clone());
             let (upkeep, offer) = match &files {
                 Some(files) => (Ok(()), mounted_offer(files)),
                 None => (self.keep_ca(&mut own, &stored).await, self.own_offer(&mut own, &configuration)),
@@ -87,8 +89,8 @@ impl Certificates {
                 tracing::error!(error = last_error, "certificate not loaded; the last good one stays in use");
             }
             tokio::select! {
-                _ = secret.changed() => {}
-                _ = self.configuration.changed() => {}
+                _ = secret.changed() => (stored, own.parsed) = (latest(&mut secret), false),
+                _ = self.configuration.changed() => configuration = latest(&mut self.configuration),
                 () = tokio::time::sleep(TICK) => {}
             }
         }
@@ -101,8 +103,11 @@ impl Certificates {
             Seen::NotYet => return Ok(()),
             Seen::Present(secret) if ca_secret::is_empty(secret) => ("replace the CA", None),
             Seen::Present(secret) => {
-                let authority = ca_secret::read(secret)
+                let known = own.authority.clone().filter(|_| own.parsed);
+                let authority = known
+                    .map_or_else(|| ca_secret::read(secret), Ok)
                     .with_context(|| format!("Secret {CA_SECRET} cannot be read; delete it to have it made again"))?;
+                own.parsed = true;
                 if own.authority.as_ref() != Some(&authority) {
                     own.leaf = None;
                 }
