@@ -78,21 +78,23 @@ impl ObjectId {
         Self(text.into())
     }
 
-    fn part(&self, index: usize) -> &str {
-        self.0.splitn(4, '/').nth(index).unwrap_or_default()
+    pub fn kind(&self) -> Kind<'_> {
+        let (group, rest) = cut(&self.0);
+        Kind::new(group, cut(rest).0)
     }
 
-    pub fn kind(&self) -> Kind<'_> {
-        Kind::new(self.part(0), self.part(1))
+    /// The namespace and the name.
+    fn place(&self) -> (&str, &str) {
+        cut(cut(cut(&self.0).1).1)
     }
 
     /// Empty for a cluster-scoped object.
     pub fn namespace(&self) -> &str {
-        self.part(2)
+        self.place().0
     }
 
     pub fn name(&self) -> &str {
-        self.part(3)
+        self.place().1
     }
 
     pub fn is(&self, kind: Kind) -> bool {
@@ -115,6 +117,11 @@ impl ObjectId {
             namespace => format!("{namespace}/{}", self.name()),
         }
     }
+}
+
+/// Splits at the first slash. Every rule does this many times, and for parts so short a loop beats `split_once`.
+fn cut(text: &str) -> (&str, &str) {
+    text.bytes().position(|byte| byte == b'/').map_or((text, ""), |at| (&text[..at], &text[at + 1..]))
 }
 
 /// `PersistentVolumeClaim shop/db`

@@ -39,6 +39,6 @@ pub trait Fields {
 
 impl Fields for Value {
     fn at(&self, path: &str) -> &Value {
-        path.split('.').fold(self, |value, key| &value[key])
+        path.split(['.']).try_fold(self, |value, key| value.get(key)).unwrap_or(&Value::Null)
     }
 }

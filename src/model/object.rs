@@ -87,6 +87,13 @@ impl Object {
         }
     }
 
+    pub fn ledger(&self) -> Option<&Arc<Ledger>> {
+        match self.facts() {
+            Some(Facts::Ledger(ledger)) => Some(ledger),
+            _ => None,
+        }
+    }
+
     /// What tells a person how much is at stake: a volume's size, or a load balancer's address.
     pub fn size_or_address(&self) -> Option<String> {
         match self.facts()? {

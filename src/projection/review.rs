@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Projector, nesting::outside_strings, read_json};
-use crate::model::{Caller, Change, Kind, Operation, Request, json::Fields};
+use crate::model::{Caller, Change, Kind, Operation, Request, Resource, json::Fields};
 
 /// Above two objects of the 3 MiB that the API server takes, with room for JSON's escapes.
 pub const MAX_REVIEW_BYTES: usize = 8 << 20;
@@ -41,7 +41,7 @@ struct Wire {
     #[serde(default)]
     sub_resource: String,
     #[serde(default)]
-    resource: Value,
+    resource: WireResource,
     operation: String,
     user_info: Caller,
     #[serde(default)]
@@ -59,6 +59,13 @@ struct WireKind {
     #[serde(default)]
     group: String,
     kind: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireResource {
+    group: String,
+    resource: String,
 }
 
 pub fn read_review(body: &[u8], projector: Projector) -> Result<Request, ReviewError> {
@@ -84,11 +91,10 @@ pub fn read_review(body: &[u8], projector: Projector) -> Result<Request, ReviewE
         return Err(fail(format!("request.{key} is missing or has no name")));
     }
     // A Scale stands for the object that it scales.
-    let scaled = projector.catalog.stored().find(|resource| {
-        wire.sub_resource == "scale"
-            && resource.plural == wire.resource.text("resource")
-            && resource.kind.group == wire.resource.text("group")
-    });
+    let named = |resource: &&Arc<Resource>| {
+        resource.plural == wire.resource.resource && resource.kind.group == wire.resource.group
+    };
+    let scaled = (wire.sub_resource == "scale").then(|| projector.catalog.stored().find(named)).flatten();
     let kind = scaled.map_or(Kind::new(&wire.kind.group, &wire.kind.kind), |resource| resource.kind());
     let object = Arc::new(projector.project(kind, stored));
     let change = match operation {

@@ -8,7 +8,7 @@ use metrics::{counter, gauge};
 
 use crate::{
     deployers,
-    model::{Facts, Ledger, Lookup, MemberState, Object, Reason, kinds},
+    model::{Ledger, Lookup, MemberState, Object, Reason, kinds},
     rules::{Case, all, inspect::orphaned, kinds::external::STUCK_AFTER, ownership::ties},
     sources::{Cluster, Inquiry, Source},
 };
@@ -53,11 +53,7 @@ pub async fn measure(cluster: &Cluster) {
 
 fn measure_budgets(cluster: &Cluster, now: Timestamp) {
     let (leases, policy) = (cluster.index().objects(&Lookup::All(kinds::LEASE.owned())), cluster.policy());
-    let ledgers = || {
-        leases
-            .iter()
-            .filter_map(|lease| if let Some(Facts::Ledger(ledger)) = lease.facts() { Some(&**ledger) } else { None })
-    };
+    let ledgers = || leases.iter().filter_map(|lease| Some(&**lease.ledger()?));
     let ages = || ledgers().filter_map(|ledger| Some(now.duration_since(ledger.latch.as_ref()?.since).as_secs_f64()));
     gauge!("prune_guard_holds").set(ages().count() as f64);
     gauge!("prune_guard_oldest_hold_age_seconds").set(ages().fold(0.0, f64::max));

@@ -18,8 +18,8 @@ use super::{Source, api::list_place, index::NotSynced, lock, resources};
 use crate::{
     deployers::helm,
     model::{
-        Answer, Answers, Budget, CascadeGrant, Charge, Evidence, Facts, Freshness, Ledger, Listing, Lookup, ObjectId,
-        Query, Ruling, Unavailable, kinds,
+        Answer, Answers, Budget, CascadeGrant, Charge, Evidence, Freshness, Ledger, Listing, Lookup, ObjectId, Query,
+        Ruling, Unavailable, kinds,
     },
     projection::Projector,
     rules::{self, Case, Read, Setting, Step},
@@ -277,8 +277,6 @@ impl<'a, S: Source> Inquiry<'a, S> {
 /// A budget's ledger as the index has it, with the `resourceVersion` of its Lease, or zero if there is none.
 pub fn indexed_ledger(source: &impl Source, budget: &Budget) -> (Arc<Ledger>, u64) {
     let id = kinds::LEASE.id(&source.guard().namespace, &budget.lease_name());
-    match source.index().objects(&Lookup::Known(id)).first().map(|lease| (lease.facts(), lease.version())) {
-        Some((Some(Facts::Ledger(ledger)), version)) => (ledger.clone(), version),
-        _ => (Arc::default(), 0),
-    }
+    let leases = source.index().objects(&Lookup::Known(id));
+    leases.first().and_then(|lease| Some((lease.ledger()?.clone(), lease.version()))).unwrap_or_default()
 }

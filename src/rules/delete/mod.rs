@@ -77,7 +77,7 @@ fn exemption(case: &Case, request: &Request, protected: bool) -> Read<Option<&'s
         None
     } else if helm::release_name(object).is_some() {
         Some("it is Helm history")
-    } else if deployers::ALL.iter().any(|deployer| deployer.is_hook(object)) {
+    } else if deployers::is_hook(object) {
         Some("it is a hook")
     } else if caller.system() && !object.parents.is_empty() && case.policy.deployer(caller).is_none() {
         Some("a controller is removing its own child")

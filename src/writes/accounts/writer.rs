@@ -10,7 +10,7 @@ use serde_json::json;
 use super::{Account, WRITE_LIMIT};
 use crate::{
     model::{
-        Charge, Facts, Ledger, Ruling, Unavailable,
+        Charge, Ledger, Ruling, Unavailable,
         json::Fields,
         kinds,
         ledger::{Durability, LEDGER_KEY},
@@ -81,6 +81,8 @@ async fn commit(
         let mut lease = record(&resources::LEASES, namespace, &name, "budget");
         lease["metadata"]["annotations"] = json!({LEDGER_KEY: json!(ledger).to_string()});
         lease["metadata"]["resourceVersion"] = if version == 0 { json!(null) } else { json!(version.to_string()) };
+        // This clears the record of field managers, which the API server would otherwise work out on every write.
+        lease["metadata"]["managedFields"] = json!([{}]);
         let how = if version == 0 { WriteKind::Create } else { WriteKind::Replace };
         match cluster.api.write(how, place, &lease).await {
             Ok(reply) => {
@@ -102,10 +104,8 @@ async fn commit(
             }
         }
         let lease = cluster.api.get(place, true).await?.map(|json| cluster.project(kinds::LEASE, &json));
-        (stored, version) = match lease.as_ref().map(|lease| (lease.facts(), lease.version())) {
-            Some((Some(Facts::Ledger(ledger)), version)) => (ledger.clone(), version),
-            _ => (Arc::default(), 0),
-        };
+        (stored, version) =
+            lease.and_then(|lease| Some((lease.ledger()?.clone(), lease.version()))).unwrap_or_default();
         lock(&account.state).latest = Some((stored.clone(), version, Instant::now()));
     }
 }

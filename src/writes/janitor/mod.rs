@@ -116,11 +116,7 @@ impl Janitor {
         else {
             return Ok(());
         };
-        let ledgers = || {
-            leases
-                .iter()
-                .filter_map(|lease| if let Some(Facts::Ledger(ledger)) = lease.facts() { Some(ledger) } else { None })
-        };
+        let ledgers = || leases.iter().filter_map(|lease| lease.ledger());
         let wanted: HashMap<String, Hold> = ledgers().flat_map(|ledger| holds::wanted(&cluster, ledger)).collect();
         let mut out_of_step = HashSet::new();
         for hold in stored.iter().filter(|hold| !wanted.contains_key(hold.id.name())) {
