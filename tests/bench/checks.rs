@@ -41,11 +41,7 @@ pub fn run() {
     println!("| One counted delete, p50 | {idle:.2} ms | {guard:.2} ms | {:.2} |", guard / idle);
     let [idle, guard] = in_turns(&scene, &planned(&scene, "serial"), ARGOCD).map(|times| times.total());
     println!("| A plan of {PLAN}, one at a time | {idle:.0} ms | {guard:.0} ms | {:.2} |", guard / idle);
-    let [idle, guard] = planned(&scene, "parallel").map(|objects| {
-        let mut times = Samples::default();
-        times.time(|| in_parallel(16, 0..PLAN, |at| drop(scene.delete(&objects[at], ARGOCD).assert_ok())));
-        times.total()
-    });
+    let [idle, guard] = parallel_plans(&scene).map(|times| times.median());
     println!("| A plan of {PLAN}, 16 at a time | {idle:.0} ms | {guard:.0} ms | {:.2} |\n", guard / idle);
 }
 
@@ -145,6 +141,19 @@ fn in_turns(scene: &Scene, sets: &[Vec<Value>; 2], user: &str) -> [Samples; 2] {
     for (number, pair) in sets[0].iter().zip(&sets[1]).map(<[_; 2]>::from).enumerate() {
         for side in [number % 2, 1 - number % 2] {
             times[side].time(|| scene.delete(pair[side], user)).assert_ok();
+        }
+    }
+    times
+}
+
+/// Whole plans take turns, since one is over in a second.
+fn parallel_plans(scene: &Scene) -> [Samples; 2] {
+    let mut times = [Samples::default(), Samples::default()];
+    for round in 0..7 {
+        let sets = planned(scene, &format!("parallel-{round}"));
+        for side in [round % 2, 1 - round % 2] {
+            let delete = |at: usize| drop(scene.delete(&sets[side][at], ARGOCD).assert_ok());
+            times[side].time(|| in_parallel(16, 0..PLAN, delete));
         }
     }
     times
