@@ -79,11 +79,12 @@ async fn commit(
             return Ok((rulings, stored));
         }
         let mut lease = record(&resources::LEASES, namespace, &name, "budget");
-        lease["metadata"]["annotations"] = json!({LEDGER_KEY: json!(ledger).to_string()});
+        let text = serde_json::to_string(&ledger).map_err(|error| Unavailable(format!("write {name}: {error}")))?;
+        lease["metadata"]["annotations"][LEDGER_KEY] = text.into();
         lease["metadata"]["resourceVersion"] = if version == 0 { json!(null) } else { json!(version.to_string()) };
         // This clears the record of field managers, which the API server would otherwise work out on every write.
         lease["metadata"]["managedFields"] = json!([{}]);
-        let how = if version == 0 { WriteKind::Create } else { WriteKind::Replace };
+        let how = if version == 0 { WriteKind::Create } else { WriteKind::ReplaceMetadata };
         match cluster.api.write(how, place, &lease).await {
             Ok(reply) => {
                 let (ledger, version) =

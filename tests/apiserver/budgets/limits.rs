@@ -1,6 +1,7 @@
 //! The five limits, for callers and for owners, and other limits for some of them.
 
 use harness::{Object, Scene, objects, users};
+use prune_guard::model::ledger::{LEDGER_KEY, Ledger};
 use serde_json::{Value, json};
 
 use super::world::*;
@@ -155,4 +156,16 @@ fn mode_warn_reports_an_excess_and_holds_nothing() {
     let unit = scene.namespace("warned");
     all_pass(Flux::deploy(scene, &unit, &configmaps(&unit, 8), true).round("empty", &[]));
     assert_eq!([&caller, &name, &unit].map(|name| holds(scene, name).len()), [0; 3]);
+}
+
+#[test]
+fn a_ledger_that_is_written_again_keeps_its_count_and_stays_out_of_backups() {
+    let scene = crate::shared();
+    let caller = scene.unique("rewritten");
+    all_pass(delete_in_order(scene, &loose(scene, 3), &caller));
+    let metadata = ledger(scene, &caller).expect("no ledger")["metadata"].take();
+    assert_eq!(metadata["labels"]["velero.io/exclude-from-backup"], "true");
+    assert_eq!(metadata["labels"]["prune-guard.dev/record"], "budget");
+    let stored = Ledger::parse(metadata["annotations"][LEDGER_KEY].as_str().unwrap());
+    assert_eq!(stored.spent(jiff::SignedDuration::from_hours(1), jiff::Timestamp::now()).objects, 3);
 }

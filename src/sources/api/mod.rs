@@ -1,5 +1,7 @@
 //! Calls to the API server. Each has a time limit, is counted, and fails with the verb and resource in its words.
 
+mod lists;
+
 use std::{
     cell::RefCell,
     sync::Arc,
@@ -9,13 +11,12 @@ use std::{
 use bytes::Bytes;
 use http::{HeaderMap, Method, Request, Response, header};
 use kube::client::Body;
-use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 
 pub use super::place::{Place, list_place};
 use super::{calls::Calls, place::list_url};
 use crate::{
-    model::{Listing, Unavailable, json::Fields, kinds},
+    model::{Listing, Unavailable, json::Fields},
     projection::{protobuf, read_json},
 };
 
@@ -69,16 +70,6 @@ pub struct Reply {
     pub body: Bytes,
 }
 
-/// Where a list ends.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ListEnd {
-    pub resource_version: String,
-    #[serde(rename = "continue")]
-    pub cursor: String,
-    pub remaining_item_count: usize,
-}
-
 /// How a write changes an object.
 #[derive(Clone, Copy, PartialEq)]
 pub enum WriteKind {
@@ -86,6 +77,8 @@ pub enum WriteKind {
     CreateDryRun,
     /// With `metadata.resourceVersion` set, a compare-and-swap.
     Replace,
+    /// The same, for a built-in kind and an object with nothing but metadata.
+    ReplaceMetadata,
     Apply,
     Merge,
     Delete,
@@ -162,28 +155,6 @@ impl Api {
         }
     }
 
-    /// One page.
-    pub async fn list(&self, listing: &Listing, each: impl FnMut(Value)) -> Result<ListEnd, ApiError> {
-        let (action, url) = (list_place(listing).action("list"), page_url(listing));
-        let reply = self.read(|| ask(&url, listing.bodies, "PartialObjectMetadataList"), &action).await?;
-        read_list(&reply.body, listing.bodies, each).ok_or_else(|| unreadable(&action))
-    }
-
-    /// One page, whose items may lack the fields that are not projected.
-    pub async fn list_to_project(&self, listing: &Listing, each: impl FnMut(Value)) -> Result<ListEnd, ApiError> {
-        if listing.kind() != kinds::POD || !listing.bodies {
-            return self.list(listing, each).await;
-        }
-        let (action, url) = (list_place(listing).action("list"), page_url(listing));
-        let accept = format!("{},application/json", protobuf::MEDIA_TYPE);
-        let reply = self.read(|| Request::get(&url).header(header::ACCEPT, &accept), &action).await?;
-        let end = match protobuf::is_protobuf(&reply.body) {
-            true => protobuf::read_pods(&reply.body, each).and_then(|end| ListEnd::deserialize(end).ok()),
-            false => read_list(&reply.body, true, each),
-        };
-        end.ok_or_else(|| unreadable(&action))
-    }
-
     /// The stream of changes after a version, one JSON document a line.
     pub async fn watch(&self, listing: &Listing, version: &str, seconds: u64) -> Result<Body, ApiError> {
         let action = list_place(listing).action("watch");
@@ -208,13 +179,19 @@ impl Api {
             WriteKind::Create => (Method::POST, "create", collection, "", "application/json"),
             WriteKind::CreateDryRun => (Method::POST, "create", collection, "&dryRun=All", "application/json"),
             WriteKind::Replace => (Method::PUT, "update", place, "", "application/json"),
+            WriteKind::ReplaceMetadata => (Method::PUT, "update", place, "", protobuf::MEDIA_TYPE),
             WriteKind::Apply => (Method::PATCH, "patch", place, "&force=true", "application/apply-patch+yaml"),
             WriteKind::Merge => (Method::PATCH, "patch", place, "", "application/merge-patch+json"),
             WriteKind::Delete => (Method::DELETE, "delete", place, "", "application/json"),
         };
         let url = format!("{}?fieldManager={FIELD_MANAGER}{options}", target.path());
         let request = Request::builder().method(method).uri(url).header(header::CONTENT_TYPE, content);
-        self.call(request, body.to_string().into_bytes(), &place.action(verb)).await
+        let body = if kind == WriteKind::ReplaceMetadata {
+            protobuf::write_metadata(body)
+        } else {
+            body.to_string().into_bytes()
+        };
+        self.call(request.header(header::ACCEPT, "application/json"), body, &place.action(verb)).await
     }
 }
 
@@ -248,30 +225,6 @@ impl Drop for Outcome<'_> {
             self.api.calls.count(result != "answered");
         }
     }
-}
-
-fn page_url(listing: &Listing) -> String {
-    list_url(listing, &[("limit", &listing.limit.to_string()), ("continue", &listing.cursor)])
-}
-
-/// Items become trees one at a time, since a tree is many times the size of its text.
-fn read_list(body: &[u8], whole: bool, mut each: impl FnMut(Value)) -> Option<ListEnd> {
-    #[derive(Deserialize)]
-    struct List<'a> {
-        #[serde(default)]
-        metadata: ListEnd,
-        #[serde(borrow, default)]
-        items: Option<Vec<&'a RawValue>>,
-    }
-    let list: List = serde_json::from_slice(body).ok()?;
-    for item in list.items.unwrap_or_default() {
-        let mut item = read_json(item.get().as_bytes()).ok().filter(Value::is_object)?;
-        if !whole {
-            item["kind"] = "PartialObjectMetadata".into();
-        }
-        each(item);
-    }
-    Some(list.metadata)
 }
 
 /// A GET for whole objects, or for their reduced form.
