@@ -46,9 +46,10 @@ impl ControlPlane {
         self.sandbox.run(command, input)
     }
 
+    /// At a low priority, since a dozen Helms at once would keep the guard from its deadlines.
     #[track_caller]
     pub fn run(&self, program: Program, args: &[&str], input: &str, user: &str) -> Output {
-        self.output(self.command(program.path(), user).args(args), input)
+        self.output(self.command("nice", user).arg(program.path()).args(args), input)
     }
 
     #[track_caller]
