@@ -60,10 +60,11 @@ pub fn run() {
         if owners == SIZES[1].0 {
             eprintln!("filling a Namespace with {HUGE_NAMESPACE} objects ...");
             let huge = filled_namespace(&scene, HUGE_NAMESPACE);
-            let [small, huge] = namespace_verdicts(&scene, [(&small, NOT_EMPTY), (&huge, NOT_EMPTY)]);
-            println!(
-                "A Namespace of 50 objects is refused in {small:.0} ms, and one of {HUGE_NAMESPACE} in {huge:.0} ms (p50).\n"
-            );
+            let refused = namespace_verdicts(&scene, [(&small, NOT_EMPTY), (&huge, NOT_EMPTY)]);
+            let paged = first_pages(&scene, [&small, &huge]);
+            println!("| Objects in the Namespace | 50 | {HUGE_NAMESPACE} |\n| --- | --- | --- |");
+            println!("| Refused, p50 | {:.0} ms | {:.0} ms |", refused[0], refused[1]);
+            println!("| The API server's first page of them, p50 | {:.0} ms | {:.0} ms |\n", paged[0], paged[1]);
         }
         scene.guard.kill();
     }
@@ -108,11 +109,23 @@ fn start_up(scene: &Scene) -> f64 {
 
 /// Two Namespaces, each with the reason that it must be refused for, take turns.
 fn namespace_verdicts(scene: &Scene, cases: [(&str, Option<&str>); 2]) -> [f64; 2] {
+    medians_in_turns(cases, |(name, code)| {
+        let reply = scene.dry_delete(&objects::namespace(name), DEV_A);
+        assert!(reply.code() == code && reply.is_ok() == code.is_none(), "{}", reply.message());
+    })
+}
+
+/// What a page of 50 costs without the guard.
+fn first_pages(scene: &Scene, namespaces: [&str; 2]) -> [f64; 2] {
+    medians_in_turns(namespaces, |name| {
+        drop(scene.read(&format!("/api/v1/namespaces/{name}/configmaps?limit=50"), ADMIN).assert_ok())
+    })
+}
+
+fn medians_in_turns<T: Copy>(cases: [T; 2], work: impl Fn(T)) -> [f64; 2] {
     let mut times = [Samples::default(), Samples::default()];
     for side in (0..51).flat_map(|round| [round % 2, 1 - round % 2]) {
-        let (name, code) = cases[side];
-        let reply = times[side].time(|| scene.dry_delete(&objects::namespace(name), DEV_A));
-        assert!(reply.code() == code && reply.is_ok() == code.is_none(), "{}", reply.message());
+        times[side].time(|| work(cases[side]));
     }
     times.map(|times| times.median())
 }
