@@ -46,9 +46,7 @@ impl Deployer for FluxHelm {
     }
 
     fn spares(&self, object: &Object, path: Path) -> bool {
-        // Its inventory lists the chart's `crds/` too, which carry no release annotations and which Helm never deletes.
-        Helm.spares(object, path)
-            || (object.id.is(kinds::CRD) && !object.marks.iter().any(|mark| mark.tool == Tool::Helm))
+        Helm.spares(object, path) || is_chart_crd(self.tool(), object)
     }
 
     fn next_step(&self, owner: &Owner) -> String {
@@ -60,4 +58,10 @@ impl Deployer for FluxHelm {
     fn suspend_command(&self, owner: &Owner) -> Option<String> {
         Some(flux::suspend("helmreleases", owner))
     }
+}
+
+/// Whether this tool has the object from a chart's `crds/`. Every HelmRelease of the chart labels and lists it, but it
+/// has no release annotations, and none of them ever deletes it.
+pub fn is_chart_crd(tool: Tool, object: &Object) -> bool {
+    tool == Tool::HelmController && object.id.is(kinds::CRD) && !object.marks.iter().any(|mark| mark.tool == Tool::Helm)
 }

@@ -17,6 +17,7 @@ pub use self::{
     argo::SETTINGS_NAME as ARGO_SETTINGS,
     flux::{RETRY_ANNOTATION as FLUX_RETRY_ANNOTATION, definition as flux_definition, retries as flux_retries},
     flux::{inventory_id, parse_inventory_id},
+    flux_helm::is_chart_crd,
 };
 use crate::model::{Catalog, Kind, Mark, Member, NotAnIdentity, Object, ObjectId, Owner, Policy, Tool, json::Fields};
 

@@ -43,6 +43,7 @@ pub const APPLICATION: Kind = Kind::new("argoproj.io", "Application");
 pub const APPLICATION_SET: Kind = Kind::new("argoproj.io", "ApplicationSet");
 pub const KUSTOMIZATION: Kind = Kind::new("kustomize.toolkit.fluxcd.io", "Kustomization");
 pub const HELM_RELEASE: Kind = Kind::new("helm.toolkit.fluxcd.io", "HelmRelease");
+pub const HELM_CHART: Kind = Kind::new("source.toolkit.fluxcd.io", "HelmChart");
 pub const BUNDLE: Kind = Kind::new("fleet.cattle.io", "Bundle");
 pub const BUNDLE_DEPLOYMENT: Kind = Kind::new("fleet.cattle.io", "BundleDeployment");
 pub const RESOURCE_GROUP: Kind = Kind::new("kpt.dev", "ResourceGroup");

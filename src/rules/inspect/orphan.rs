@@ -22,8 +22,8 @@ pub fn orphaned<'a>(object: &Object, ties: &'a [Tie]) -> Option<&'a Tie> {
     if object.terminating() || made_by_controller || hook || ties.iter().any(accounted) {
         return None;
     }
-    // A chart's `crds/` get a HelmRelease's labels, and are in no release.
-    let beside_release =
-        |tie: &Tie| object.id.is(kinds::CRD) && tie.owner.as_ref().is_some_and(|it| it.release.is_some());
+    // A chart's `crds/` and the HelmChart that fetches it get a HelmRelease's labels, and are in no release.
+    let of_chart = object.id.is(kinds::CRD) || object.id.is(kinds::HELM_CHART);
+    let beside_release = |tie: &Tie| of_chart && tie.owner.as_ref().is_some_and(|it| it.release.is_some());
     ties.iter().find(|tie| matches!(tie.proof, Some(Proof::Exact | Proof::Plain)) && !beside_release(tie))
 }

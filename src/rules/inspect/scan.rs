@@ -115,8 +115,11 @@ fn ownership(case: &Case, object: &Object) -> Read<Option<Issue>> {
     }
     let mut units = BTreeSet::new();
     let claims: Vec<_> = ties.iter().filter(|tie| tie.wants(object) && units.insert(tie.unit())).collect();
+    let prunable = || claims.iter().any(|tie| !deployers::is_chart_crd(tie.tool, object));
     Ok(match claims[..] {
-        [first, _, ..] => Some(issue(Class::ClaimedTwice, first, some(claims.iter().map(|tie| &tie.id), 4, 0))),
+        [first, _, ..] if prunable() => {
+            Some(issue(Class::ClaimedTwice, first, some(claims.iter().map(|tie| &tie.id), 4, 0)))
+        }
         _ => None,
     })
 }

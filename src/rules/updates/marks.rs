@@ -1,7 +1,10 @@
 //! Warnings about the labels and annotations that protect an object: `TrackingChanged` and `LockRemoved`.
 
 use super::{objection::Objection, writer::Writer};
-use crate::model::{Change, Mark, Policy, Proof, Reason, Request};
+use crate::{
+    deployers,
+    model::{Change, Mark, Policy, Proof, Reason, Request},
+};
 
 pub fn examine(policy: &Policy, request: &Request, change: &Change, writer: &Writer) -> Vec<Objection> {
     let (old, new) = (&request.object, &change.object);
@@ -17,7 +20,7 @@ pub fn examine(policy: &Policy, request: &Request, change: &Change, writer: &Wri
         let usable = |later: &&Mark| later.tool == mark.tool && !matches!(later.proof, Proof::Copied | Proof::Garbled);
         let (owner, tool) = (&mark.owner, mark.tool);
         let text = match new.marks.iter().find(usable) {
-            Some(later) if later.alias == mark.alias => return None,
+            Some(later) if later.alias == mark.alias || deployers::is_chart_crd(tool, new) => return None,
             Some(later) => format!("{id} moves from {owner} to {}, which may now prune it.", later.owner),
             None => format!("{id} loses the mark by which {tool} tracks it for {owner}."),
         };

@@ -39,6 +39,30 @@ fn a_tidy_namespace_has_no_findings_and_shows_what_an_empty_render_would_cost() 
 }
 
 #[test]
+fn what_lies_beside_the_release_of_a_helm_release_is_no_finding() {
+    let scene = scene();
+    let (shop, sources) = (scene.namespace("beside"), "source.toolkit.fluxcd.io/v1");
+    let of = |object: &Value, name| {
+        let object = object.clone().labelled("helm.toolkit.fluxcd.io/name", name);
+        object.labelled("helm.toolkit.fluxcd.io/namespace", &shop)
+    };
+    let definition = objects::crd(&format!("{shop}.example.com/v1"), "Widget");
+    let entry = json!({"id": format!("_{}_apiextensions.k8s.io_CustomResourceDefinition", definition.name())});
+    scene.make(&objects::crd(sources, "HelmChart"));
+    for name in ["one", "two"] {
+        let release = scene.make(&objects::object("helm.toolkit.fluxcd.io/v2", "HelmRelease", name, &shop));
+        scene.set_status(&release, json!({"inventory": {"entries": [entry]}}), ADMIN);
+        scene.make(&of(&definition, name));
+    }
+    for name in ["one", "vanished"] {
+        scene.make(&of(&objects::object(sources, "HelmChart", name, &shop), name));
+    }
+    let scan = run("scan -o json", "", ADMIN).json();
+    let ours = |finding: &String| finding.contains("HelmChart") || finding.contains(definition.name());
+    assert_eq!(findings(&scan).into_iter().filter(ours).collect::<Vec<_>>(), ["Orphan HelmChart/vanished"]);
+}
+
+#[test]
 fn orphans_come_with_load_balancers_and_large_volumes_first() {
     let scene = scene();
     let shop = scene.namespace("orphans");

@@ -172,3 +172,20 @@ fn a_priority_level_that_turns_exempt_is_warned_of() {
     assert_eq!(warnings("Limited", "Exempt"), [ExemptFlowSchema]);
     assert_eq!([warnings("Exempt", "Exempt"), warnings("Exempt", "Limited")], [[], []]);
 }
+
+#[test]
+fn a_crd_moves_between_helm_releases_in_silence_unless_a_release_can_prune_it() {
+    let of = |object: &serde_json::Value, name| {
+        let object = object.clone().labelled("helm.toolkit.fluxcd.io/name", name);
+        object.labelled("helm.toolkit.fluxcd.io/namespace", "shop")
+    };
+    let beside = harness::objects::crd("example.com/v1", "Widget");
+    let templated = beside
+        .clone()
+        .annotated("meta.helm.sh/release-name", "one")
+        .annotated("meta.helm.sh/release-namespace", "shop");
+    for (crd, warnings) in [(beside, vec![]), (templated, vec![TrackingChanged])] {
+        let request = update(&of(&crd, "one"), &of(&crd, "two"), DEV_A, "helm-controller");
+        assert_eq!(codes(&Cluster::default().judge(&request)), [vec![], warnings]);
+    }
+}
