@@ -7,7 +7,7 @@ use std::{
 
 use super::events::{Events, MAX_MESSAGE, Note};
 use crate::{
-    model::{Lookup, Object, Reason, Request, Verdict, kinds},
+    model::{Lookup, Object, Operation, Reason, Request, Verdict, kinds},
     reports::message,
     rules::stops::STANDBY_RETRY_SECONDS,
     sources::{Cluster, Source},
@@ -143,6 +143,10 @@ impl Trail {
             return;
         }
         let mut note = Note { warning: outcome != "approved", ..Note::warning(object, reason, text) };
+        // Each refused create has a UID of its own, which would keep repeats from being folded.
+        if request.operation == Operation::Create && !verdict.allowed() {
+            note.uid.clear();
+        }
         note.annotations.push((CALLER_KEY, request.caller.name.clone()));
         if let Some(owner) = owner.filter(|owner| owner.record != object.id) {
             self.events.publish(Note { about: owner.record.clone(), uid: owner.uid.clone(), ..note.clone() });

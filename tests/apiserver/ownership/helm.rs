@@ -51,9 +51,12 @@ fn an_upgrade_that_drops_what_another_owner_mounts_changes_nothing() {
         scene.argo(&ns, &[idle("web", &ns).mounting(&objects[1])], &[]);
         let message = refused_soon(scene, &objects[1], "SharedResource", &person);
         says(&message, &[&format!("Helm release {ns}/base"), &format!("Application argocd/{ns} mounts it")]);
-        let upgrade = scene.helm_release(helm, "base", &ns, &objects[..1], &person);
-        says(&upgrade.stderr, &["[SharedResource]"]);
+        for _ in 0..2 {
+            says(&scene.helm_release(helm, "base", &ns, &objects[..1], &person).stderr, &["[SharedResource]"]);
+        }
         scene.survives(&objects[1]);
+        let record = secret("sh.helm.release.v1.base.v2", &ns, "");
+        harness::wait_until("one Event for both", || scene.event(&record, "SharedResource")["count"] == 2);
     }
 }
 
