@@ -59,7 +59,9 @@ impl Deployer for Helm {
         }
         match status {
             "deployed" => owner.settled = Some(format!("{} {}", record.uid, owner.generation)),
-            "pending-upgrade" | "pending-rollback" => owner.activity = Activity::Pruning,
+            "failed" | "pending-install" => owner.failed = true,
+            "pending-upgrade" => owner.activity = Activity::Pruning,
+            "pending-rollback" => (owner.activity, owner.rollback) = (Activity::Pruning, true),
             "uninstalling" => {
                 owner.activity = Activity::Uninstalling;
                 owner.revision = format!("uninstall of version {}", owner.generation);
@@ -115,12 +117,14 @@ pub fn release_name(object: &Object) -> Option<&str> {
     object.labels.get("name").filter(|_| history)
 }
 
-/// The release as a whole: its newest version, and what that adds to and drops from the deployed one.
+/// The release as a whole: its newest version, and what that adds to and drops from the one that Helm compares it with.
+/// That is the deployed version, but for a rollback the last one, even if it failed.
 pub fn merge(versions: &[Arc<Owner>]) -> Option<Arc<Owner>> {
     let newest = versions.iter().max_by_key(|version| version.generation)?;
     let earlier = || versions.iter().filter(|version| version.generation < newest.generation);
     let deployed = earlier().filter(|version| version.settled.is_some()).max_by_key(|version| version.generation);
-    let Some(base) = deployed.or_else(|| earlier().max_by_key(|version| version.generation)) else {
+    let last = || earlier().max_by_key(|version| version.generation);
+    let Some(base) = deployed.filter(|_| !newest.rollback).or_else(last) else {
         return Some(newest.clone());
     };
     // Once the new version is deployed, the old one only waits to be marked as superseded.
@@ -134,5 +138,16 @@ pub fn merge(versions: &[Arc<Owner>]) -> Option<Arc<Owner>> {
     let mut release = Owner::clone(newest);
     release.list::<String>(new.chain(old).map(|(member, state)| Ok(Member { id: member.id.clone(), state })));
     release.broken = release.broken.or_else(|| base.broken.clone());
+    // A short history makes room by dropping the last version, but never a deployed one.
+    let dropped = base.generation < newest.generation - 1;
+    release.failed |= newest.rollback && (base.settled.is_none() || dropped);
     Some(Arc::new(release))
+}
+
+/// An uninstall overwrites the status, so only who saw the release before knows that it had failed.
+pub fn remember_failure(before: Option<&Arc<Owner>>, now: Arc<Owner>) -> Arc<Owner> {
+    if now.activity == Activity::Uninstalling && before.is_some_and(|before| before.failed && before.uid == now.uid) {
+        return Arc::new(Owner { failed: true, ..Owner::clone(&now) });
+    }
+    now
 }

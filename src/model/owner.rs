@@ -109,6 +109,12 @@ pub struct Owner {
     pub revision: String,
     /// Names the state last reached, and is set only while that is a success and nothing is running.
     pub settled: Option<String>,
+    /// A Helm version that never came up, or the rollback or uninstall that takes it back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed: bool,
+    /// Whether the action under way is a Helm rollback.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rollback: bool,
     pub terminating: bool,
     /// Whether deleting the owner deletes its members.
     pub cascades: bool,
@@ -170,6 +176,8 @@ impl Owner {
             activity: Activity::Unknown,
             revision: String::new(),
             settled: None,
+            failed: false,
+            rollback: false,
             terminating: record.terminating(),
             cascades: false,
             remote: false,

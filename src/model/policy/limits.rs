@@ -24,7 +24,7 @@ pub struct BlastRadius {
     pub max_error_percent: Percent,
     /// How many deletes Flux or an ApplicationSet gets before the rest of its round is surveyed.
     pub survey_after: u32,
-    /// A service account's delete of an unowned object younger than this is not counted.
+    /// A younger object is not counted if a service account deletes it unowned, or Helm takes back its failed version.
     pub churn_age: Period,
     /// Other limits for some owners or callers. The first match decides.
     #[serde(deserialize_with = "super::or_empty")]

@@ -1,7 +1,7 @@
 //! Deletes that are part of normal life, and so are charged to no budget.
 
 use crate::{
-    model::{Facts, Listing, Object, ObjectId, kinds},
+    model::{Activity, Facts, Listing, Lookup, Object, ObjectId, kinds},
     rules::{
         case::{Case, Read, or_nothing},
         kinds::claim,
@@ -17,7 +17,17 @@ pub fn is_churn(case: &Case, scope: Scope, object: &Object) -> Read<bool> {
         || matches!(object.facts(), Some(Facts::Volume { phase, .. }) if phase == "Released")
         || (object.id.is(kinds::CLAIM) && or_nothing(claim::scratch(case, scope.caller, object))?)
         || (young && by_script && object.record().is_none() && or_nothing(ties(case, object))?.is_empty())
+        || (young && or_nothing(takes_back_failure(case, scope))?)
         || or_nothing(superseded(case, scope, object))?)
+}
+
+/// Whether Helm is cleaning up after a version that never came up. That version may have adopted older objects.
+fn takes_back_failure(case: &Case, scope: Scope) -> Read<bool> {
+    let Some(release) = scope.syncing else { return Ok(false) };
+    if release.failed || release.activity != Activity::Uninstalling {
+        return Ok(release.failed);
+    }
+    Ok(case.owners(Lookup::Unit(release.id.clone()))?.iter().any(|seen| seen.failed && seen.uid == release.uid))
 }
 
 /// The name of a generated ConfigMap or Secret without its hash.

@@ -28,6 +28,10 @@ pub fn judge_upgrade(case: &Case, request: &Request, pending: &Arc<Owner>) -> Re
     let Some(members) = release.plan().filter(|members| !members.is_empty() && release.broken.is_none()) else {
         return Ok(Verdict::exempt("the upgrade deletes nothing"));
     };
+    // Helm restores the workloads before it deletes, and nothing may keep a broken version running.
+    if release.failed {
+        return Ok(Verdict::exempt("a failed version is rolled back"));
+    }
     let tie = Tie {
         tool: Tool::Helm,
         id: release.id.clone(),

@@ -122,7 +122,7 @@ pub fn syncing(owner: &Owner, render: &BTreeMap<ObjectId, Object>) -> Owner {
     let old = owner.inventory().map(|id| Member { id: id.clone(), state: state(id) });
     let new = render.keys().filter(|id| matches!(owner.member(id), None | Some(MemberState::Arriving)));
     let new = new.map(|id| Member { id: id.clone(), state: MemberState::Arriving });
-    let mut syncing = Owner { activity: Activity::Pruning, revision: REVISION.into(), ..owner.clone() };
+    let mut syncing = Owner { activity: Activity::Pruning, revision: REVISION.into(), failed: false, ..owner.clone() };
     syncing.terminating = false;
     syncing.list::<String>(old.chain(new).map(Ok));
     syncing

@@ -85,7 +85,11 @@ impl Owners {
 
     fn merge(&mut self, id: &ObjectId) -> bool {
         let records: Vec<_> = self.records.get(id).into_iter().flatten().map(|record| self.placed(record)).collect();
-        let new = if id.is(kinds::HELM_RECORD) { helm::merge(&records) } else { records.last().cloned() };
+        let new = if id.is(kinds::HELM_RECORD) {
+            helm::merge(&records).map(|release| helm::remember_failure(self.merged.get(id), release))
+        } else {
+            records.last().cloned()
+        };
         let old = match &new {
             Some(new) => self.merged.insert(id.clone(), new.clone()),
             None => self.records.remove(id).and(self.merged.remove(id)),

@@ -3,6 +3,7 @@
 mod argo;
 mod churn;
 mod helm;
+mod helm_failures;
 mod holds;
 mod limits;
 mod replay;

@@ -55,6 +55,22 @@ fn a_pending_upgrade_plans_what_the_deployed_version_has_and_it_lacks() {
 }
 
 #[test]
+fn a_rollback_plans_from_the_last_version_and_knows_whether_that_came_up() {
+    for (status, failed) in [("failed", true), ("pending-upgrade", true), ("deployed", false)] {
+        let versions = [
+            version(1, "deployed", &release(&["a", "b"])),
+            version(2, status, &release(&["b", "c"])),
+            version(3, "pending-rollback", &release(&["b"])),
+        ];
+        let merged = helm::merge(&versions).unwrap();
+        assert_eq!(merged.plan().unwrap().iter().map(|id| id.path()).collect::<Vec<_>>(), ["shop/c"]);
+        assert_eq!(merged.failed, failed, "{status}");
+    }
+    let trimmed = [version(1, "deployed", &release(&["a"])), version(3, "pending-rollback", &release(&["a"]))];
+    assert!(helm::merge(&trimmed).unwrap().failed);
+}
+
+#[test]
 fn a_record_cut_short_anywhere_is_broken_and_breaks_the_upgrade_from_it() {
     let whole = release(&["a"]);
     assert_eq!(version(1, "deployed", &whole).broken, None);
