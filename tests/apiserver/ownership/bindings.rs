@@ -53,9 +53,10 @@ fn argo_cd_renames_a_binding_before_the_new_one_exists_unless_it_is_its_own() {
         scene.argo_application(&app, &[grant(&format!("{account}-new"), &ns, account)], &old, json!({}));
         old[0].clone()
     };
-    untouched(scene, &rename("flux", "helm-controller"), &controller);
+    // The Applications are not in this controller's namespace, so only the index can find them.
+    passes_soon(scene, &rename("flux", "helm-controller"), &controller);
     let own = rename("argo", "argocd-application-controller");
-    says(&scene.refused(&own, "InUse", &controller), &["PruneLast=true"]);
+    says(&refused_soon(scene, &own, "InUse", &controller), &["PruneLast=true"]);
 }
 
 #[test]
