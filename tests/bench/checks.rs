@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     baselines::{self, Contender},
-    measure::{Samples, cpu, in_parallel, peak_memory},
+    measure::{Samples, cpu, in_parallel, in_turns, peak_memory},
 };
 
 const WARM_UP: usize = 200;
@@ -36,10 +36,10 @@ pub fn run() {
     println!("Peak memory so far: {:.1} MB\n", peak_memory(&scene.guard.process()));
 
     println!("| Real deletes | Webhook that does nothing | prune-guard | Ratio |\n| --- | --- | --- | --- |");
-    let [idle, guard] =
-        in_turns(&scene, &doomed(&scene, "counted", |object| scene.make(object)), DEV_A).map(|times| times.median());
+    let [idle, guard] = serial_deletes(&scene, &doomed(&scene, "counted", |object| scene.make(object)), DEV_A)
+        .map(|times| times.median());
     println!("| One counted delete, p50 | {idle:.2} ms | {guard:.2} ms | {:.2} |", guard / idle);
-    let [idle, guard] = in_turns(&scene, &planned(&scene, "serial"), ARGOCD).map(|times| times.total());
+    let [idle, guard] = serial_deletes(&scene, &planned(&scene, "serial"), ARGOCD).map(|times| times.total());
     println!("| A plan of {PLAN}, one at a time | {idle:.0} ms | {guard:.0} ms | {:.2} |", guard / idle);
     let [idle, guard] = parallel_plans(&scene).map(|times| times.median());
     println!("| A plan of {PLAN}, 16 at a time | {idle:.0} ms | {guard:.0} ms | {:.2} |\n", guard / idle);
@@ -136,25 +136,13 @@ fn planned(scene: &Scene, name: &str) -> [Vec<Value>; 2] {
     sets
 }
 
-fn in_turns(scene: &Scene, sets: &[Vec<Value>; 2], user: &str) -> [Samples; 2] {
-    let mut times = [Samples::default(), Samples::default()];
-    for (number, pair) in sets[0].iter().zip(&sets[1]).map(<[_; 2]>::from).enumerate() {
-        for side in [number % 2, 1 - number % 2] {
-            times[side].time(|| scene.delete(pair[side], user)).assert_ok();
-        }
-    }
-    times
+fn serial_deletes(scene: &Scene, sets: &[Vec<Value>; 2], user: &str) -> [Samples; 2] {
+    let pairs = sets[0].iter().zip(&sets[1]).map(<[_; 2]>::from);
+    in_turns(pairs, |object| drop(scene.delete(object, user).assert_ok()))
 }
 
 /// Whole plans take turns, since one is over in a second.
 fn parallel_plans(scene: &Scene) -> [Samples; 2] {
-    let mut times = [Samples::default(), Samples::default()];
-    for round in 0..7 {
-        let sets = planned(scene, &format!("parallel-{round}"));
-        for side in [round % 2, 1 - round % 2] {
-            let delete = |at: usize| drop(scene.delete(&sets[side][at], ARGOCD).assert_ok());
-            times[side].time(|| in_parallel(16, 0..PLAN, delete));
-        }
-    }
-    times
+    let plans = (0..7).map(|round| planned(scene, &format!("parallel-{round}")));
+    in_turns(plans, |plan| in_parallel(16, 0..PLAN, |at| drop(scene.delete(&plan[at], ARGOCD).assert_ok())))
 }

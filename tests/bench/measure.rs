@@ -35,6 +35,17 @@ impl Samples {
     }
 }
 
+/// Times `work` on both sides of each pair. They take turns at going first, so that noise hits both alike.
+pub fn in_turns<T>(pairs: impl IntoIterator<Item = [T; 2]>, work: impl Fn(&T)) -> [Samples; 2] {
+    let mut times = [Samples::default(), Samples::default()];
+    for (round, pair) in pairs.into_iter().enumerate() {
+        for side in [round % 2, 1 - round % 2] {
+            times[side].time(|| work(&pair[side]));
+        }
+    }
+    times
+}
+
 /// The CPU time of all its threads, in milliseconds.
 pub fn cpu(process: &Process) -> f64 {
     let threads = fs::read_dir(format!("/proc/{}/task", process.id())).expect("the benchmark needs Linux's /proc");

@@ -12,7 +12,7 @@ use crate::{
     baselines::{self, Contender},
     checks::dry_runs,
     fleet::{OBJECTS_PER_OWNER, add_crd, add_owner},
-    measure::{Samples, cpu, in_parallel, peak_memory},
+    measure::{Samples, cpu, in_parallel, in_turns, peak_memory},
 };
 
 /// Owners and CRDs.
@@ -123,11 +123,7 @@ fn first_pages(scene: &Scene, namespaces: [&str; 2]) -> [f64; 2] {
 }
 
 fn medians_in_turns<T: Copy>(cases: [T; 2], work: impl Fn(T)) -> [f64; 2] {
-    let mut times = [Samples::default(), Samples::default()];
-    for side in (0..51).flat_map(|round| [round % 2, 1 - round % 2]) {
-        times[side].time(|| work(cases[side]));
-    }
-    times.map(|times| times.median())
+    in_turns([cases; 51], |case| work(*case)).map(|times| times.median())
 }
 
 /// API calls and CPU time, per minute.
