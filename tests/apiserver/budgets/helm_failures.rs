@@ -1,6 +1,6 @@
 //! Real Helm 3 and 4 take back an install or an upgrade that failed.
 
-use harness::{Object, Output, Program, Scene, objects, users};
+use harness::{Object, Program, Scene, objects, users};
 use serde_json::{Value, json};
 
 use super::world::*;
@@ -9,12 +9,12 @@ use super::world::*;
 const HELMS: [(Program, &str); 2] = [(Program::Helm3, "--atomic"), (Program::Helm4, "--rollback-on-failure")];
 
 /// Installs or upgrades to these objects, and fails once they are made.
-fn fail(scene: &Scene, helm: Program, name: &str, objects: &[Value], flags: &[&str], user: &str) -> Output {
+fn fail(scene: &Scene, helm: Program, name: &str, objects: &[Value], flags: &[&str], user: &str) {
     let hook = objects::configmap("hook", "no-such-namespace").annotated("helm.sh/hook", "post-install,post-upgrade");
     let chart = scene.chart_of(&[objects, &[hook]].concat());
     let output = scene.run(helm, &[&["upgrade", "--install", name, &chart, "-n", name], flags].concat(), "", user);
     assert!(output.stderr.contains("no-such-namespace"), "{}", output.stderr);
-    output.assert_code(1)
+    output.assert_code(1);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The five limits, for callers and for owners, and other limits for some of them.
 
 use harness::{Object, Scene, objects, users};
-use prune_guard::model::ledger::{LEDGER_KEY, Ledger};
+use prune_guard::model::ledger::Ledger;
 use serde_json::{Value, json};
 
 use super::world::*;

@@ -42,10 +42,7 @@ fn a_tidy_namespace_has_no_findings_and_shows_what_an_empty_render_would_cost() 
 fn what_lies_beside_the_release_of_a_helm_release_is_no_finding() {
     let scene = scene();
     let (shop, sources) = (scene.namespace("beside"), "source.toolkit.fluxcd.io/v1");
-    let of = |object: &Value, name| {
-        let object = object.clone().labelled("helm.toolkit.fluxcd.io/name", name);
-        object.labelled("helm.toolkit.fluxcd.io/namespace", &shop)
-    };
+    let of = |object: &Value, name| objects::of_helm_release(object.clone(), name, &shop);
     let definition = objects::crd(&format!("{shop}.example.com/v1"), "Widget");
     let entry = json!({"id": format!("_{}_apiextensions.k8s.io_CustomResourceDefinition", definition.name())});
     scene.make(&objects::crd(sources, "HelmChart"));

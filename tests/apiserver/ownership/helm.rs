@@ -85,10 +85,7 @@ fn database(scene: &Scene, ns: &str, deployer: &str, mark: impl Fn(Value) -> Val
 #[test]
 fn a_helm_release_resource_is_judged_by_the_release_behind_it() {
     let (scene, ns, person) = stage("helmrelease");
-    let mark = |object: Value| {
-        object.labelled("helm.toolkit.fluxcd.io/name", "db").labelled("helm.toolkit.fluxcd.io/namespace", &ns)
-    };
-    let claim = database(scene, &ns, FLUX_HELM, mark);
+    let claim = database(scene, &ns, FLUX_HELM, |object| of_helm_release(object, "db", &ns));
     let front = object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "db", &ns).with_finalizer("finalizers.fluxcd.io");
     let front = scene.make(&front);
     says(

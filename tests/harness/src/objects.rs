@@ -216,3 +216,8 @@ pub fn crd_with_status(api_version: &str, kind: &str) -> Value {
 pub fn timestamp(seconds_from_now: i64) -> String {
     jiff::Timestamp::from_second(jiff::Timestamp::now().as_second() + seconds_from_now).expect("in range").to_string()
 }
+
+/// The object with the labels that helm-controller gives it for this HelmRelease.
+pub fn of_helm_release(object: Value, name: &str, namespace: &str) -> Value {
+    object.labelled("helm.toolkit.fluxcd.io/name", name).labelled("helm.toolkit.fluxcd.io/namespace", namespace)
+}

@@ -175,10 +175,7 @@ fn a_priority_level_that_turns_exempt_is_warned_of() {
 
 #[test]
 fn a_crd_moves_between_helm_releases_in_silence_unless_a_release_can_prune_it() {
-    let of = |object: &serde_json::Value, name| {
-        let object = object.clone().labelled("helm.toolkit.fluxcd.io/name", name);
-        object.labelled("helm.toolkit.fluxcd.io/namespace", "shop")
-    };
+    let of = |object: &serde_json::Value, name| harness::objects::of_helm_release(object.clone(), name, "shop");
     let beside = harness::objects::crd("example.com/v1", "Widget");
     let templated = beside
         .clone()
