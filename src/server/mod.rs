@@ -22,7 +22,7 @@ use tokio::{
     task::JoinSet,
 };
 
-use self::{certificates::Certificates, review::Reviewer, tls::MountedFiles};
+use self::{certificates::Certificates, review::Reviewer, review_thread::Pulse, tls::MountedFiles};
 use crate::{
     model::{Installation, Listing},
     sources::{self, Cluster, Source, api::Api, resources, watch::mirror},
@@ -100,8 +100,14 @@ pub async fn serve(config: kube::Config, namespace: String, options: Options) ->
 
     // None of these ends. If one does, by a panic, the process exits so that it is started afresh.
     let mut parts = JoinSet::new();
-    let admin =
-        admin::router(admin::Admin { cluster: cluster.clone(), metrics, stages, draining: draining.subscribe() });
+    let pulse = Pulse::default();
+    let admin = admin::router(admin::Admin {
+        cluster: cluster.clone(),
+        metrics,
+        stages,
+        draining: draining.subscribe(),
+        pulse: pulse.clone(),
+    });
     parts.spawn(listener::serve(probes, None, admin, draining.subscribe(), std::future::pending()));
     parts.spawn(after(&loaded, sources::supervise(cluster.clone(), covered.clone())));
     parts.spawn(after(&loaded, sources::follow_marker(cluster.clone())));
@@ -124,7 +130,7 @@ pub async fn serve(config: kube::Config, namespace: String, options: Options) ->
     let router = Router::new().route("/validate", post(review::validate)).with_state(Arc::new(reviewer));
     let (drains, stops) = (draining.subscribe(), after(&stop, async {}));
     let serve = |webhook| listener::serve(webhook, Some(tls), router, drains, stops);
-    let mut reviews = pin!(review_thread::spawn(webhook, config, serve)?);
+    let mut reviews = pin!(review_thread::spawn(webhook, config, pulse, serve)?);
 
     tokio::select! {
         _ = terminate.recv() => {

@@ -1,21 +1,49 @@
 //! Reviews have a thread and API connections of their own. So a relist or a scrape never holds one up, and no review
 //! pays for waking a second thread, which costs more than judging it.
 
+use std::{
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
 use anyhow::Context;
 use tokio::{net::TcpListener, sync::oneshot};
 
-use crate::sources::{self, api};
+use crate::sources::{self, api, lock};
+
+const BEAT: Duration = Duration::from_secs(2);
+/// Longer than the API server waits for any review, so a replica that is only busy never counts as stuck.
+const STUCK_AFTER: Duration = Duration::from_secs(12);
+
+/// When the thread last had a turn. The probes are answered elsewhere, and would not notice that it is blocked.
+#[derive(Clone, Default)]
+pub struct Pulse(Arc<Mutex<Option<Instant>>>);
+
+impl Pulse {
+    pub fn is_stuck(&self) -> bool {
+        lock(&self.0).is_some_and(|last| last.elapsed() > STUCK_AFTER)
+    }
+
+    async fn beat(self) {
+        loop {
+            *lock(&self.0) = Some(Instant::now());
+            tokio::time::sleep(BEAT).await;
+        }
+    }
+}
 
 /// Starts `serve` on that thread, and gives a future of its end.
 pub fn spawn<F: Future<Output = ()>>(
     listener: TcpListener,
     config: kube::Config,
+    pulse: Pulse,
     serve: impl FnOnce(TcpListener) -> F + Send + 'static,
 ) -> anyhow::Result<impl Future<Output = anyhow::Result<()>>> {
     let (listener, (report, ended)) = (listener.into_std()?, oneshot::channel());
     let run = move || {
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             api::use_on_this_thread(sources::client(config)?);
+            tokio::spawn(pulse.beat());
             serve(TcpListener::from_std(listener)?).await;
             anyhow::Ok(())
         })

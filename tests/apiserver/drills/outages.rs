@@ -1,5 +1,6 @@
 //! The guard, its rules or the API server go away.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
 use harness::objects::{self, object};
@@ -7,7 +8,7 @@ use harness::users::{ADMIN, DEV_A, FLUX};
 use harness::{JSON_PATCH, Object, Program, Scene, wait_until};
 use serde_json::{Value, json};
 
-use super::stage::{Drill, assert_mentions};
+use super::stage::{Drill, assert_mentions, delete_review};
 use super::traffic::{Connections, without_a_failed_call};
 
 /// Everyday work goes on, and only the protected delete fails.
@@ -63,6 +64,28 @@ fn a_hanging_guard_stops_only_protected_deletes_and_recovers() {
     assert_only_protected_deletes_stop(&drill, &edge);
     drill.guard.signal("CONT");
     drill.await_refusal(&edge, "AddressLoss", DEV_A);
+}
+
+#[test]
+fn a_replica_whose_reviews_are_stuck_fails_both_probes_until_they_move_again() {
+    let drill = Drill::without_guard(json!({}));
+    let (guard, mut log) = (&drill.guard, drill.guard.launch_piped());
+    guard.await_ready();
+    let probes = || ["/healthz", "/readyz"].map(|path| guard.admin_page(path).map(|reply| reply.status));
+    let (ca, locked) = (drill.ca_bundle(), drill.locked(&drill.namespace("stuck")));
+    let mut review = delete_review(&locked, DEV_A);
+    review["request"]["dryRun"] = true.into();
+    let (review, reading) = (review.to_string(), AtomicBool::new(false));
+    thread::scope(|scope| {
+        // Nobody reads the log, so the audit lines fill the pipe and then the queue.
+        scope.spawn(|| while !reading.load(Relaxed) && guard.post_review(&ca, review.as_bytes()).is_ok() {});
+        wait_until("both probes to fail", || probes() == [Some(503); 2]);
+        assert_mentions(guard.admin_page("/healthz").unwrap().message(), "reviews are stuck");
+        reading.store(true, Relaxed);
+        thread::spawn(move || std::io::copy(&mut log, &mut std::io::sink()));
+    });
+    wait_until("both probes to pass", || probes() == [Some(200); 2]);
+    drill.await_refusal(&locked, "Locked", DEV_A);
 }
 
 #[test]

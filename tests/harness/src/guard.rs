@@ -1,8 +1,9 @@
 //! One replica of the guard, which keeps its ports and its log across restarts.
 
+use std::io::PipeReader;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::process::ExitStatus;
+use std::process::{ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -54,6 +55,17 @@ impl Guard {
 
     /// The same, reaching the API server through another URL.
     pub fn launch_via(&self, server: &str) {
+        self.launch_with(server, None);
+    }
+
+    /// Starts it with its log going to a pipe, whose other end is returned.
+    pub fn launch_piped(&self) -> PipeReader {
+        let (reader, writer) = std::io::pipe().expect("cannot make a pipe");
+        self.launch_with(self.plane.url(), Some(writer.into()));
+        reader
+    }
+
+    fn launch_with(&self, server: &str, stdout: Option<Stdio>) {
         assert!(!self.is_running(), "this replica is running already");
         let account = self.plane.service_account(GUARD, GUARD);
         let mut command = self.plane.command(&self.binary, &account);
@@ -62,7 +74,8 @@ impl Guard {
             .args(["serve", "--guard-namespace", GUARD, "--listen", &self.address().to_string()])
             .args(["--admin-listen", &self.admin_address().to_string()])
             .args(&self.flags);
-        *lock(&self.process) = Some(self.plane.spawn(&format!("guard-{}", self.port.number), &mut command));
+        *lock(&self.process) =
+            Some(self.plane.sandbox.spawn(&format!("guard-{}", self.port.number), &mut command, stdout));
     }
 
     #[track_caller]

@@ -193,7 +193,7 @@ impl ControlPlane {
 
     /// Starts a server that ends with the plane. Its output goes to `NAME.log`.
     pub fn spawn(&self, name: &str, command: &mut Command) -> Process {
-        self.sandbox.spawn(name, command)
+        self.sandbox.spawn(name, command, None)
     }
 
     /// One request, for when the API server may be down.

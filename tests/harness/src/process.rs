@@ -54,11 +54,12 @@ impl Sandbox {
         child.unwrap_or_else(|error| panic!("cannot run {}: {error}", command.get_program().display()))
     }
 
-    /// Starts a server, with its output appended to `NAME.log`.
-    pub fn spawn(&self, name: &str, command: &mut Command) -> Process {
+    /// Starts a server, with its output appended to `NAME.log`, but for what goes to `stdout`.
+    pub fn spawn(&self, name: &str, command: &mut Command, stdout: Option<Stdio>) -> Process {
         let log = self.dir.join(format!("{name}.log"));
         let file = || File::options().create(true).append(true).open(&log).expect("cannot open a log");
-        let child = self.adopt(command.stdin(Stdio::null()).stdout(file()).stderr(file()));
+        let stdout = stdout.unwrap_or_else(|| file().into());
+        let child = self.adopt(command.stdin(Stdio::null()).stdout(stdout).stderr(file()));
         let process = Process { child: Arc::new(Mutex::new(child)), log };
         lock(&self.children).push(process.clone());
         process
