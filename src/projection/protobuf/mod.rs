@@ -6,7 +6,7 @@ mod write;
 
 use self::Shape::{Each, Entry, Inline, Number, One, Text, Texts, Time};
 pub use self::{
-    read::{is_protobuf, read_pods, read_status},
+    read::{is_protobuf, read_lease_version, read_pods, read_status},
     write::write_metadata,
 };
 

@@ -32,6 +32,11 @@ pub fn read_status(body: &[u8]) -> Option<Value> {
     read(unwrap(body, "Status")?, &[(3, "message", Text)])
 }
 
+/// A Lease with only its `metadata.resourceVersion`.
+pub fn read_lease_version(body: &[u8]) -> Option<Value> {
+    read(unwrap(body, "Lease")?, &[(1, "metadata", One(&[(6, "resourceVersion", Text)]))])
+}
+
 /// The object inside the envelope, if it is of this kind.
 fn unwrap<'a>(body: &'a [u8], kind: &str) -> Option<&'a [u8]> {
     let (mut expected, mut object) = (false, None);

@@ -77,8 +77,8 @@ pub enum WriteKind {
     CreateDryRun,
     /// With `metadata.resourceVersion` set, a compare-and-swap.
     Replace,
-    /// The same, for a built-in kind and an object with nothing but metadata.
-    ReplaceMetadata,
+    /// The same, as protobuf both ways, for a Lease with nothing but metadata.
+    ReplaceLease,
     Apply,
     Merge,
     Delete,
@@ -179,25 +179,30 @@ impl Api {
             WriteKind::Create => (Method::POST, "create", collection, "", "application/json"),
             WriteKind::CreateDryRun => (Method::POST, "create", collection, "&dryRun=All", "application/json"),
             WriteKind::Replace => (Method::PUT, "update", place, "", "application/json"),
-            WriteKind::ReplaceMetadata => (Method::PUT, "update", place, "", protobuf::MEDIA_TYPE),
+            WriteKind::ReplaceLease => (Method::PUT, "update", place, "", protobuf::MEDIA_TYPE),
             WriteKind::Apply => (Method::PATCH, "patch", place, "&force=true", "application/apply-patch+yaml"),
             WriteKind::Merge => (Method::PATCH, "patch", place, "", "application/merge-patch+json"),
             WriteKind::Delete => (Method::DELETE, "delete", place, "", "application/json"),
         };
         let url = format!("{}?fieldManager={FIELD_MANAGER}{options}", target.path());
         let request = Request::builder().method(method).uri(url).header(header::CONTENT_TYPE, content);
-        let body = if kind == WriteKind::ReplaceMetadata {
-            protobuf::write_metadata(body)
-        } else {
-            body.to_string().into_bytes()
+        let (body, accept) = match kind {
+            WriteKind::ReplaceLease => (protobuf::write_metadata(body), protobuf::MEDIA_TYPE),
+            _ => (body.to_string().into_bytes(), "application/json"),
         };
-        self.call(request.header(header::ACCEPT, "application/json"), body, &place.action(verb)).await
+        self.call(request.header(header::ACCEPT, accept), body, &place.action(verb)).await
     }
 }
 
 impl Reply {
     pub fn json(&self) -> Value {
         read_json(&self.body).unwrap_or_default()
+    }
+
+    /// The `resourceVersion` of the object that was written, or zero.
+    pub fn version(&self) -> u64 {
+        let object = protobuf::read_lease_version(&self.body).unwrap_or_else(|| self.json());
+        object.text("metadata.resourceVersion").parse().unwrap_or_default()
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = &str> {

@@ -10,9 +10,7 @@ use serde_json::json;
 use super::{Account, WRITE_LIMIT};
 use crate::{
     model::{
-        Charge, Ledger, Ruling, Unavailable,
-        json::Fields,
-        kinds,
+        Charge, Ledger, Ruling, Unavailable, kinds,
         ledger::{Durability, LEDGER_KEY},
     },
     sources::{
@@ -84,11 +82,10 @@ async fn commit(
         lease["metadata"]["resourceVersion"] = if version == 0 { json!(null) } else { json!(version.to_string()) };
         // This clears the record of field managers, which the API server would otherwise work out on every write.
         lease["metadata"]["managedFields"] = json!([{}]);
-        let how = if version == 0 { WriteKind::Create } else { WriteKind::ReplaceMetadata };
+        let how = if version == 0 { WriteKind::Create } else { WriteKind::ReplaceLease };
         match cluster.api.write(how, place, &lease).await {
             Ok(reply) => {
-                let (ledger, version) =
-                    (Arc::new(ledger), reply.json().text("metadata.resourceVersion").parse().unwrap_or_default());
+                let (ledger, version) = (Arc::new(ledger), reply.version());
                 lock(&account.state).latest = Some((ledger.clone(), version, Instant::now()));
                 // Before the answer, so that the hold that a refusal names is there to be approved.
                 if ledger.latch != stored.latch {

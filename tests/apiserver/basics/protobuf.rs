@@ -1,9 +1,13 @@
-//! Pods are listed as protobuf, and must tell the rules all that their JSON does.
+//! Pods are listed and ledgers written as protobuf, which must say all that their JSON does.
 
 use harness::{GUARD, Object, objects, users::ADMIN};
 use prune_guard::{
     model::{Installation, Listing, kinds},
-    sources::{self, Cluster, Source, api::Api},
+    sources::{
+        self, Cluster, Source,
+        api::{Api, Place, WriteKind},
+        resources,
+    },
 };
 use serde_json::{Value, json};
 
@@ -95,5 +99,25 @@ fn a_list_of_pods_that_fails_says_why() {
     let team = team("protobuf-status");
     reading_as(&team, &team.service_account(&team.home, "default"), async |cluster, listing| {
         assert_says(&cluster.page(&listing).await.unwrap_err().0, &["list pods in", "forbidden by RBAC"]);
+    });
+}
+
+#[test]
+fn a_written_lease_comes_back_with_its_version_and_a_stale_one_with_the_conflict() {
+    let team = team("protobuf-lease");
+    let mut lease = objects::object("coordination.k8s.io/v1", "Lease", "ledger", &team.home);
+    reading_as(&team, ADMIN, async |cluster, _| {
+        let place = Place::new(&resources::LEASES, &team.home, "ledger");
+        let mut version = cluster.api.write(WriteKind::Create, place, &lease).await.unwrap().version();
+        for text in ["first", r#"{"wéb": "\"}"#] {
+            lease["metadata"]["resourceVersion"] = version.to_string().into();
+            lease["metadata"]["annotations"] = json!({"note": text});
+            version = cluster.api.write(WriteKind::ReplaceLease, place, &lease).await.unwrap().version();
+            let stored = team.get(&lease).unwrap();
+            assert_eq!(stored.text("/metadata/resourceVersion"), version.to_string());
+            assert_eq!(stored.text("/metadata/annotations/note"), text);
+        }
+        let stale = cluster.api.write(WriteKind::ReplaceLease, place, &lease).await.err().unwrap();
+        assert_says(&stale.cause, &["the object has been modified", "(409)"]);
     });
 }
