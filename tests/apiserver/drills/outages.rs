@@ -78,7 +78,13 @@ fn a_replica_whose_reviews_are_stuck_fails_both_probes_until_they_move_again() {
     let (review, reading) = (review.to_string(), AtomicBool::new(false));
     thread::scope(|scope| {
         // Nobody reads the log, so the audit lines fill the pipe and then the queue.
-        scope.spawn(|| while !reading.load(Relaxed) && guard.post_review(&ca, review.as_bytes()).is_ok() {});
+        scope.spawn(|| {
+            while !reading.load(Relaxed) {
+                if guard.post_review(&ca, review.as_bytes()).is_err() {
+                    break;
+                }
+            }
+        });
         wait_until("both probes to fail", || probes() == [Some(503); 2]);
         assert_mentions(guard.admin_page("/healthz").unwrap().message(), "reviews are stuck");
         reading.store(true, Relaxed);
