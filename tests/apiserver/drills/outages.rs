@@ -1,6 +1,6 @@
 //! The guard, its rules or the API server go away.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::Arc;
 use std::thread;
 
 use harness::objects::{self, object};
@@ -75,19 +75,15 @@ fn a_replica_whose_reviews_are_stuck_fails_both_probes_until_they_move_again() {
     let (ca, locked) = (drill.ca_bundle(), drill.locked(&drill.namespace("stuck")));
     let mut review = delete_review(&locked, DEV_A);
     review["request"]["dryRun"] = true.into();
-    let (review, reading) = (review.to_string(), AtomicBool::new(false));
+    let review = review.to_string();
     thread::scope(|scope| {
+        // Owned by this closure, so that a failed assertion stops the flood too.
+        let flooding = Arc::new(());
+        let wanted = Arc::downgrade(&flooding);
         // Nobody reads the log, so the audit lines fill the pipe and then the queue.
-        scope.spawn(|| {
-            while !reading.load(Relaxed) {
-                if guard.post_review(&ca, review.as_bytes()).is_err() {
-                    break;
-                }
-            }
-        });
+        scope.spawn(move || while wanted.strong_count() > 0 && guard.post_review(&ca, review.as_bytes()).is_ok() {});
         wait_until("both probes to fail", || probes() == [Some(503); 2]);
         assert_mentions(guard.admin_page("/healthz").unwrap().message(), "reviews are stuck");
-        reading.store(true, Relaxed);
         thread::spawn(move || std::io::copy(&mut log, &mut std::io::sink()));
     });
     wait_until("both probes to pass", || probes() == [Some(200); 2]);
