@@ -39,6 +39,11 @@ pub trait Fields {
 
 impl Fields for Value {
     fn at(&self, path: &str) -> &Value {
-        path.split(['.']).try_fold(self, |value, key| value.get(key)).unwrap_or(&Value::Null)
+        // Most paths end at their first key, so the rest of the path is not looked at before that is found.
+        let Value::Object(fields) = self else { return &Value::Null };
+        match path.bytes().position(|byte| byte == b'.') {
+            Some(dot) => fields.get(&path[..dot]).map_or(&Value::Null, |inner| inner.at(&path[dot + 1..])),
+            None => fields.get(path).unwrap_or(&Value::Null),
+        }
     }
 }

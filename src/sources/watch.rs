@@ -3,7 +3,10 @@
 //! kube's watcher is not used: it parses a whole page at once, which takes too much memory, and it does not say when a
 //! broken watch has caught up, which the indexes must know.
 
-use std::time::{Duration, Instant};
+use std::{
+    io::BufRead,
+    time::{Duration, Instant},
+};
 
 use http_body_util::BodyExt;
 use serde_json::Value;
@@ -149,11 +152,8 @@ async fn stream(api: &Api, listing: &Listing, position: &mut Position, sink: &mu
                 sink(Event::Listed);
             }
             let Some(frame) = frame else { continue };
-            for piece in frame.data_ref().into_iter().flat_map(|data| data.split_inclusive(|byte| *byte == b'\n')) {
-                line.extend_from_slice(piece);
-                if !piece.ends_with(b"\n") {
-                    continue;
-                }
+            let mut data: &[u8] = frame.data_ref().map_or(&[], |data| data);
+            while data.read_until(b'\n', &mut line).is_ok_and(|_| line.ends_with(b"\n")) {
                 let Some(mut event) = read_json(&std::mem::take(&mut line)).ok().filter(Value::is_object) else {
                     return fail(410, "an event cannot be read");
                 };

@@ -108,11 +108,11 @@ impl KindName {
     }
 
     pub fn matches(&self, group: &Option<Glob>, kind: Kind) -> bool {
-        let named = match self.name.wild {
+        let named = || match self.name.wild {
             Some(_) => self.name.matches(&kind.name.to_ascii_lowercase()),
             None => same_kind(self.name.as_str(), kind.name),
         };
-        named && optional_matches(group, kind.group) && self.group.as_ref().is_none_or(|own| own == kind.group)
+        optional_matches(group, kind.group) && self.group.as_ref().is_none_or(|own| own == kind.group) && named()
     }
 }
 
