@@ -1,17 +1,19 @@
 //! The contenders. All are installed at once, and an object's label says which one judges it, so that their
 //! requests can take turns and noise hits them alike.
 
-use std::{process::Command, sync::Arc};
+use std::sync::Arc;
 
-use axum::{Router, body::Bytes, routing::post};
+use axum::{Router, body::Bytes, extract::State, response::IntoResponse, routing::post};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use harness::{
-    Object, Port, Process, Scene, objects,
+    GUARD, Object, Port, Process, Scene, objects,
     users::{ADMIN, DEV_A},
     wait_for, wait_until,
 };
 use prune_guard::{
+    projection::protobuf,
     server::{listener, tls},
+    sources::{self, api::Api},
     writes::authority::Authority,
 };
 use serde_json::{Value, json};
@@ -26,17 +28,21 @@ pub enum Contender {
     AdmissionPolicy,
     IdleWebhook,
     Guard,
+    /// Makes the guard's two reads for a claim and drops the answers, so its delay is the API server's.
+    ReadingWebhook,
 }
 
 impl Contender {
-    pub const ALL: [Self; 4] = [Self::Nothing, Self::AdmissionPolicy, Self::IdleWebhook, Self::Guard];
+    pub const OF_PLAIN_CHECK: [Self; 4] = [Self::Nothing, Self::AdmissionPolicy, Self::IdleWebhook, Self::Guard];
 
     pub fn title(self) -> &'static str {
-        ["No admission", "ValidatingAdmissionPolicy", "Webhook that does nothing", "prune-guard"][self as usize]
+        let reading = "Webhook that only makes the same reads";
+        ["No admission", "ValidatingAdmissionPolicy", "Webhook that does nothing", "prune-guard", reading]
+            [self as usize]
     }
 
     pub fn key(self) -> &'static str {
-        ["nothing", "policy", "idle", "guard"][self as usize]
+        ["nothing", "policy", "idle", "guard", "reading"][self as usize]
     }
 
     /// Hands the object to this contender.
@@ -51,7 +57,7 @@ impl Contender {
 
 /// Installs the baselines beside a running guard, and returns the idle webhook's process.
 pub fn install(scene: &Scene) -> Process {
-    let others = json!({"key": LABEL, "operator": "NotIn", "values": ["nothing", "policy", "idle"]});
+    let others = json!({"key": LABEL, "operator": "NotIn", "values": ["nothing", "policy", "idle", "reading"]});
     let selectors = (0..4).map(
         |at| json!({"op": "add", "path": format!("/webhooks/{at}/objectSelector/matchExpressions/-"), "value": others}),
     );
@@ -74,27 +80,31 @@ pub fn install(scene: &Scene) -> Process {
         json!({"policyName": LABEL, "validationActions": ["Deny"]}),
     ));
 
-    let (address, bundle) = (Port::reserve().address().to_string(), scene.dir().join("idle-webhook.crt"));
-    let process = scene.spawn(
-        IDLE_WEBHOOK,
-        Command::new(std::env::current_exe().unwrap()).args([IDLE_WEBHOOK, &address]).arg(&bundle),
-    );
-    let bundle = wait_for("the idle webhook", || std::fs::read(&bundle).ok().filter(|pem| !pem.is_empty()));
-    scene.make(&objects::webhook_configuration("Validating", LABEL).with(json!({"webhooks": [{
-        "name": "idle.bench.invalid", "admissionReviewVersions": ["v1"], "sideEffects": "None", "rules": rules,
-        "objectSelector": Contender::IdleWebhook.selector(),
-        "clientConfig": {"url": format!("https://{address}/validate"), "caBundle": BASE64_STANDARD.encode(bundle)},
-    }]})));
+    let [process, _] = [Contender::IdleWebhook, Contender::ReadingWebhook].map(|it| start_webhook(scene, it, &rules));
     scene.await_webhook_configurations();
 
     // Each must really be in the path: the checkers refuse a locked object, and the others let it go.
-    for contender in Contender::ALL {
+    for contender in Contender::OF_PLAIN_CHECK {
         let locked = objects::configmap(&format!("locked-{}", contender.key()), "default")
             .labelled("prune-guard.dev/locked", "true");
         let (locked, checks) =
             (scene.make(&contender.judges(locked)), matches!(contender, Contender::AdmissionPolicy | Contender::Guard));
         wait_until(contender.title(), || scene.dry_delete(&locked, DEV_A).is_ok() != checks);
     }
+    process
+}
+
+fn start_webhook(scene: &Scene, contender: Contender, rules: &Value) -> Process {
+    let (key, address) = (contender.key(), Port::reserve().address().to_string());
+    let bundle = scene.dir().join(format!("{key}.crt"));
+    let mut command = scene.command(std::env::current_exe().unwrap(), &scene.service_account(GUARD, GUARD));
+    let process = scene.spawn(key, command.args([IDLE_WEBHOOK, &address]).arg(&bundle));
+    let bundle = wait_for(contender.title(), || std::fs::read(&bundle).ok().filter(|pem| !pem.is_empty()));
+    scene.make(&objects::webhook_configuration("Validating", key).with(json!({"webhooks": [{
+        "name": format!("{key}.bench.invalid"), "admissionReviewVersions": ["v1"], "sideEffects": "None",
+        "rules": rules, "objectSelector": contender.selector(),
+        "clientConfig": {"url": format!("https://{address}/{key}"), "caBundle": BASE64_STANDARD.encode(bundle)},
+    }]})));
     process
 }
 
@@ -113,6 +123,17 @@ pub fn serve_idle_webhook(address: &str, bundle_path: &str) {
         let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": {"uid": uid, "allowed": true}});
         ([("content-type", "application/json")], review.to_string())
     }
+    async fn read_and_allow(State(api): State<Api>, body: Bytes) -> impl IntoResponse {
+        let claim = &serde_json::from_slice::<Value>(&body).unwrap()["request"]["oldObject"];
+        let volume = format!("/api/v1/persistentvolumes/{}", claim.text("/spec/volumeName"));
+        let pods = format!("/api/v1/namespaces/{}/pods?limit=200", claim.namespace());
+        tokio::try_join!(
+            api.read(|| http::Request::get(&volume), "get the volume"),
+            api.read(|| http::Request::get(&pods).header("accept", protobuf::MEDIA_TYPE), "list the Pods"),
+        )
+        .unwrap();
+        allow(body).await
+    }
     let now = jiff::Timestamp::now();
     let (authority, key) = (Authority::generate(now).unwrap(), Arc::new(tls::ServingKey::default()));
     let leaf = authority.sign(&["127.0.0.1".into()], now).unwrap();
@@ -120,8 +141,10 @@ pub fn serve_idle_webhook(address: &str, bundle_path: &str) {
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
         let socket = tokio::net::TcpListener::bind(address).await.unwrap();
         std::fs::write(bundle_path, authority.bundle()).unwrap();
-        let (router, draining) =
-            (Router::new().route("/validate", post(allow)), tokio::sync::watch::Sender::new(false));
+        let config = kube::Config::from_kubeconfig(&Default::default()).await.unwrap();
+        let reading = post(read_and_allow).with_state(Api::new(sources::client(config).unwrap()));
+        let router = Router::new().route("/idle", post(allow)).route("/reading", reading);
+        let draining = tokio::sync::watch::Sender::new(false);
         listener::serve(
             socket,
             Some(tls::server_config(key, None).unwrap()),

@@ -28,9 +28,10 @@ pub fn run() {
     scene.guard.start();
     let idle = baselines::install(&scene);
 
-    let plain = dry_runs(&scene, &idle, &Contender::ALL, |contender| objects::configmap(contender.key(), "n0"));
-    print_costs("Plain check (a ConfigMap, dry run)", &Contender::ALL, &plain);
-    let contenders = [Contender::Nothing, Contender::IdleWebhook, Contender::Guard];
+    let contenders = Contender::OF_PLAIN_CHECK;
+    let plain = dry_runs(&scene, &idle, &contenders, |contender| objects::configmap(contender.key(), "n0"));
+    print_costs("Plain check (a ConfigMap, dry run)", &contenders, &plain);
+    let contenders = [Contender::Nothing, Contender::IdleWebhook, Contender::ReadingWebhook, Contender::Guard];
     let claims = dry_runs(&scene, &idle, &contenders, |contender| bound_claim(&scene, contender.key(), "n0"));
     print_costs("Claim with evidence (Retain, 25 Pods beside it, dry run)", &contenders, &claims);
     println!("Peak memory so far: {:.1} MB\n", peak_memory(&scene.guard.process()));

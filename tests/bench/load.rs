@@ -2,14 +2,14 @@
 
 use std::{
     io::Read,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     time::Duration,
 };
 
 use harness::{
-    JSON, Object, Scene, objects,
+    JSON, Object, Reply, Scene, objects,
     records::{large_release, release_version},
-    users::{ADMIN, CI, DEV_A},
+    users::{ADMIN, ARGOCD, CI, DEV_A},
     wait_until,
 };
 use prune_guard::{
@@ -21,7 +21,7 @@ use serde_json::{Value, json};
 use crate::{
     baselines::{self, Contender},
     fleet::add_crd,
-    measure::{Samples, in_parallel, in_turns, peak_memory},
+    measure::{Samples, cpu, in_parallel, in_turns, peak_memory},
 };
 
 /// A manifest of this size makes a record of nearly the most that a Secret holds.
@@ -31,6 +31,8 @@ const UPGRADES: usize = 8;
 const UPGRADE_EVERY: Duration = Duration::from_secs(1);
 const NAMESPACES: usize = 30;
 const CRDS: usize = 125;
+const STARVED: usize = 5000;
+const CONNECTIONS: usize = 1000;
 
 pub fn run() {
     println!("| Work | Measured | Baseline | Ratio |\n| --- | --- | --- | --- |");
@@ -51,7 +53,7 @@ pub fn run() {
     row("The same for the webhook that does nothing", " ms", [busy[1], quiet[1]]);
     row("The same with no admission", " ms", [busy[2], quiet[2]]);
     row("Calls for 30 Namespaces at once with 125 CRDs, against one", "", namespace_calls(&scene));
-    println!();
+    println!("\n{}\n", starved_empty_render(&scene));
 }
 
 /// Each record is new to the reader, which would otherwise remember it.
@@ -123,6 +125,31 @@ fn checks_beside_upgrades(scene: &Scene) -> [[f64; 3]; 2] {
         });
         times.map(|times| times.percentile(99))
     })
+}
+
+fn starved_empty_render(scene: &Scene) -> String {
+    let name = scene.namespace("emptied");
+    let objects: Vec<_> = (0..STARVED).map(|number| objects::configmap(&format!("c{number}"), &name)).collect();
+    in_parallel(4, 0..STARVED, |at| drop(scene.argo_apply(&name, &objects[at])));
+    scene.argo_application(&name, &[], &objects, json!({}));
+    let (answered, mut time, before) = (AtomicUsize::new(0), Samples::default(), cpu(&scene.guard.process()));
+    let delete = |at: usize| {
+        // Like client-go, it comes back a second after the API server has throttled it.
+        let replies = (0..10).map(|_| scene.delete(&objects[at], ARGOCD));
+        let pause = |reply: &Reply| std::thread::sleep(Duration::from_secs((reply.status == 429).into()));
+        let reply = replies.inspect(pause).find(|reply| reply.status != 429);
+        answered.fetch_add(reply.is_some_and(|reply| reply.code().is_some()).into(), Relaxed);
+    };
+    time.time(|| scene.guard.starved(|| in_parallel(CONNECTIONS, 0..STARVED, delete)));
+    let (share, holds) = ((cpu(&scene.guard.process()) - before) / time.total(), scene.holds().len());
+    let left = scene.list("v1", "ConfigMap", &name).iter().filter(|it| it.name().starts_with('c')).count();
+    format!(
+        "An empty render of {STARVED} from {CONNECTIONS} connections, at {share:.2} of a core: {} lost, {holds} held, {} \
+         answered by the guard, in {:.0} s",
+        STARVED - left,
+        answered.into_inner(),
+        time.total() / 1e3
+    )
 }
 
 fn namespace_calls(scene: &Scene) -> [f64; 2] {

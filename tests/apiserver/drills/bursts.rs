@@ -91,6 +91,17 @@ fn a_held_owners_deletes_are_refused_from_memory() {
 }
 
 #[test]
+fn an_empty_render_loses_nothing_and_is_held_once_when_the_guard_is_starved() {
+    let drill = Drill::start(json!({}));
+    let (scene, (name, objects)) = (&*drill, empty_render(&drill, 200));
+    scene.guard.starved(|| wave(scene, &objects, ARGOCD));
+    assert_eq!(lost(scene, &objects), 0);
+    hold(scene, &name, "EmptyRender", 200);
+    assert_eq!(holds(scene, &name).len(), 1);
+    scene.passes(&objects[0], ADMIN);
+}
+
+#[test]
 fn an_empty_render_loses_nothing_when_a_replica_dies_in_it() {
     let drill = Drill::without_guard(json!({}));
     let replicas = [(); 2].map(|()| drill.replica(&[]));

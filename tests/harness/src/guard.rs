@@ -71,7 +71,7 @@ impl Guard {
         let mut command = self.plane.command(&self.binary, &account);
         command
             // As in the image.
-            .env("MALLOC_MMAP_THRESHOLD_", "131072")
+            .envs([("MALLOC_MMAP_THRESHOLD_", "131072"), ("MALLOC_TRIM_THRESHOLD_", "1048576")])
             .env("KUBECONFIG", self.plane.kubeconfig_via(server, &account))
             .args(["serve", "--guard-namespace", GUARD, "--listen", &self.address().to_string()])
             .args(["--admin-listen", &self.admin_address().to_string()])
@@ -115,6 +115,21 @@ impl Guard {
     #[track_caller]
     pub fn signal(&self, name: &str) {
         self.process().signal(name);
+    }
+
+    /// Runs `work` while the replica gets about a tenth of a core. Like a CPU limit, this stops it for most of each
+    /// tenth of a second, but it needs no rights to cgroups.
+    pub fn starved<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        std::thread::scope(|scope| {
+            let work = scope.spawn(work);
+            while !work.is_finished() {
+                for (signal, milliseconds) in [("STOP", 95), ("CONT", 5)] {
+                    self.signal(signal);
+                    std::thread::sleep(Duration::from_millis(milliseconds));
+                }
+            }
+            work.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
     }
 
     #[track_caller]
