@@ -49,16 +49,17 @@ pub async fn run(_: Args, globals: &Globals) -> Result<Report> {
     let doctor = Doctor(Session::connect(globals, None, false).await?);
     let installation = doctor.0.cluster.guard();
     let mut checks: Vec<(&str, Checked)> = Vec::new();
-    match doctor.get(kinds::WEBHOOK_CONFIGURATION, "", &installation.name).await {
+    let stored = doctor.get(kinds::WEBHOOK_CONFIGURATION, "", &installation.name).await;
+    let configuration = stored.clone().ok().flatten().unwrap_or_default();
+    match stored {
         Ok(None) => checks.push(("installed", Ok(vec![guard::not_installed(installation)]))),
         Ok(Some(stored)) if is_off(&stored) => checks.push(("installed", Ok(vec![guard::switched_off(installation)]))),
         stored => {
-            let stored = stored.map(Option::unwrap_or_default);
             checks.extend([
                 ("reachable", doctor.reachable().await),
-                ("rules", stored.clone().and_then(|stored| doctor.registration(&stored))),
+                ("rules", stored.and_then(|_| doctor.registration(&configuration))),
                 ("rbac", doctor.rights().await),
-                ("replicas", doctor.replicas(&stored.unwrap_or_default()).await),
+                ("replicas", doctor.replicas(&configuration).await),
                 ("flow-control", doctor.flow_control().await),
                 ("policy", doctor.policy().await),
                 ("journal", doctor.journal().await),
@@ -67,7 +68,7 @@ pub async fn run(_: Args, globals: &Globals) -> Result<Report> {
     }
     let failed = |checked: &Checked| checked.iter().flatten().any(|it| it.status == Status::Fail);
     let unreachable = checks.iter().any(|(check, checked)| *check == "reachable" && failed(checked));
-    checks.push(("platform", Ok(Vec::from_iter(doctor.platform(unreachable).await))));
+    checks.push(("platform", Ok(Vec::from_iter(doctor.platform(configuration, unreachable).await))));
     checks.push(("deployers", doctor.deployers().await));
     let settled = |(check, checked): (_, Checked)| checked.unwrap_or_else(|why| vec![Diagnosis::unknown(check, why)]);
     let diagnoses: Vec<_> = checks.into_iter().flat_map(settled).collect();
@@ -219,14 +220,12 @@ impl Doctor {
     }
 
     /// It only adds advice, so a read that fails is left out and does not make the result unknown.
-    async fn platform(&self, unreachable: bool) -> Option<Diagnosis> {
+    async fn platform(&self, configuration: Value, unreachable: bool) -> Option<Diagnosis> {
         let (cluster, own) = (&self.0.cluster, self.0.cluster.guard());
         let read = async |path: &str| {
             let reply = cluster.api.call(http::Request::get(path), Vec::new(), "recognise the platform").await;
             reply.map(|reply| reply.json()).unwrap_or_default()
         };
-        let stored =
-            async |kind, namespace| self.get(kind, namespace, &own.name).await.ok().flatten().unwrap_or_default();
         let (catalog, mut reinstalling) = (cluster.catalog(), Vec::new());
         if let Some(charts) = catalog.get(kinds::K3S_HELM_CHART) {
             let id = |json: &Value| platform::reinstalls(json).then(|| cluster.project(charts.kind(), json).id);
@@ -236,8 +235,8 @@ impl Doctor {
         let surroundings = Surroundings {
             version: read("/version").await,
             node: read("/api/v1/nodes?limit=1").await["items"][0].clone(),
-            configuration: stored(kinds::WEBHOOK_CONFIGURATION, "").await,
-            deployment: stored(kinds::DEPLOYMENT, &own.namespace).await,
+            configuration,
+            deployment: self.get(kinds::DEPLOYMENT, &own.namespace, &own.name).await.ok().flatten().unwrap_or_default(),
             unreachable,
             reinstalling,
         };

@@ -44,10 +44,7 @@ impl ActingDeployer {
     ) -> Read<Option<Self>> {
         let account = case.policy.deployer(caller);
         let hub = account.is_some_and(|account| account.hub);
-        let impersonated = || {
-            let runs_as = |link: &&OwnerLink| link.acts_as(caller) || behaviour(link.tool).runs_among_others_as(caller);
-            links.iter().find(runs_as).map(|link| link.tool)
-        };
+        let impersonated = || links.iter().find(|link| link.acts_as(caller)).map(|link| link.tool);
         let known_tool = account.map(|account| account.tool).or_else(impersonated);
         // An unknown caller may still be running a tool that announces its deletes in a record, as Helm does.
         let may_run = |link: &&OwnerLink| match known_tool {
@@ -218,9 +215,10 @@ impl OwnerLink {
         self.owner.as_ref().is_some_and(|owner| owner.plans(&object.id))
     }
 
-    /// Whether the owner's deployer impersonates this caller.
+    /// Whether the owner's deployer runs as this caller, which is not listed as a deployer.
     pub(super) fn acts_as(&self, caller: &Caller) -> bool {
         self.owner.as_ref().is_some_and(|owner| owner.acts_as.as_ref() == Some(&caller.name))
+            || behaviour(self.tool).runs_among_others_as(caller)
     }
 
     pub(super) fn release_owner(&self, case: &Case) -> Read<Option<Arc<Owner>>> {

@@ -188,6 +188,19 @@ impl Api {
         self.write_as(FIELD_MANAGER, kind, place, body).await
     }
 
+    /// A write that replicas may race for. `false` means that the object has changed or gone meanwhile.
+    pub(crate) async fn write_if_first(
+        &self,
+        kind: WriteKind,
+        place: Place<'_>,
+        body: &Value,
+    ) -> Result<bool, ApiError> {
+        match self.write(kind, place, body).await {
+            Err(ApiError { status: 404 | 409, .. }) => Ok(false),
+            written => written.map(|_| true),
+        }
+    }
+
     /// Creates or replaces an object that is encoded as protobuf.
     pub(crate) async fn write_encoded(&self, new: bool, place: Place<'_>, body: Vec<u8>) -> Result<Reply, ApiError> {
         let (method, verb, target) =

@@ -27,7 +27,7 @@ use crate::{
     },
     sources::{
         Cluster, Source,
-        api::{ApiError, Place, WriteKind},
+        api::{Place, WriteKind},
         resources,
     },
 };
@@ -127,15 +127,8 @@ impl Janitor {
             return Ok(());
         }
         let options = json!({"preconditions": {"resourceVersion": lease.resource_version}});
-        match self
-            .cluster
-            .api
-            .write(WriteKind::Delete, Place::new(&resources::LEASES, lease.id.namespace(), lease.id.name()), &options)
-            .await
-        {
-            Ok(_) | Err(ApiError { status: 404 | 409, .. }) => Ok(()),
-            Err(error) => Err(error.into()),
-        }
+        let place = Place::new(&resources::LEASES, lease.id.namespace(), lease.id.name());
+        Ok(self.cluster.api.write_if_first(WriteKind::Delete, place, &options).await.map(drop)?)
     }
 
     async fn show_holds(&mut self, leases: &[Arc<Object>]) -> Result<(), Unavailable> {

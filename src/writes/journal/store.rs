@@ -80,8 +80,5 @@ impl Store for Cluster {
 /// Another replica may have been first.
 pub async fn remove(cluster: &Cluster, resource: &Arc<Resource>, name: &str, options: &Value) -> Result<(), ApiError> {
     let place = Place::new(resource, &cluster.guard().namespace, name);
-    match cluster.api.uncounted().write(WriteKind::Delete, place, options).await {
-        Ok(_) | Err(ApiError { status: 404 | 409, .. }) => Ok(()),
-        Err(error) => Err(error),
-    }
+    cluster.api.uncounted().write_if_first(WriteKind::Delete, place, options).await.map(drop)
 }

@@ -15,7 +15,7 @@ use crate::{
     },
     sources::{
         Cluster, Source,
-        api::{ApiError, Place, WriteKind},
+        api::{Place, WriteKind},
     },
 };
 
@@ -43,11 +43,7 @@ impl Volumes for Cluster {
     async fn patch(&self, name: &str, patch: &Value) -> Result<bool, Unavailable> {
         let catalog = self.catalog();
         let resource = catalog.get(kinds::VOLUME).ok_or_else(|| Unavailable("discover volumes".into()))?;
-        match self.api.uncounted().write(WriteKind::Merge, Place::new(resource, "", name), patch).await {
-            Ok(_) => Ok(true),
-            Err(ApiError { status: 404 | 409, .. }) => Ok(false),
-            Err(error) => Err(error.into()),
-        }
+        Ok(self.api.uncounted().write_if_first(WriteKind::Merge, Place::new(resource, "", name), patch).await?)
     }
 }
 

@@ -152,14 +152,6 @@ fn lease(cluster: &Cluster, delivery: &Delivery) -> Value {
 
 /// Returns whether this replica was the one to do it.
 async fn write(cluster: &Cluster, how: WriteKind, name: &str, body: &Value) -> Result<bool, ApiError> {
-    match cluster
-        .api
-        .uncounted()
-        .write(how, Place::new(&resources::LEASES, &cluster.guard().namespace, name), body)
-        .await
-    {
-        Ok(_) => Ok(true),
-        Err(ApiError { status: 404 | 409, .. }) => Ok(false),
-        Err(error) => Err(error),
-    }
+    let place = Place::new(&resources::LEASES, &cluster.guard().namespace, name);
+    cluster.api.uncounted().write_if_first(how, place, body).await
 }
