@@ -147,6 +147,6 @@ fn serial_deletes(scene: &Scene, sets: &[Vec<Value>; 2], user: &str) -> [Samples
 
 /// Whole plans take turns, since one is over in a second.
 fn parallel_plans(scene: &Scene) -> [Samples; 2] {
-    let plans = (0..7).map(|round| planned(scene, &format!("parallel-{round}")));
+    let plans = (0..15).map(|round| planned(scene, &format!("parallel-{round}")));
     in_turns(plans, |plan| in_parallel(16, 0..PLAN, |at| drop(scene.delete(&plan[at], ARGOCD).assert_ok())))
 }

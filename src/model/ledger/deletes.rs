@@ -10,6 +10,8 @@ use crate::model::{Finding, Reason, digest::digest};
 
 /// Deletes that are remembered one by one. A retry of an older one is counted again, which errs on the safe side.
 const MAX_REMEMBERED: usize = 128;
+/// The entries of a budget that has deleted more than that. Each of its many deletes writes the whole ledger.
+const MAX_IN_BULK: usize = 32;
 /// Candidates that are stored before the answer. Later ones follow in batches.
 const PROMPT_CANDIDATES: usize = 64;
 
@@ -240,10 +242,13 @@ impl Ledger {
 
     fn spend(&mut self, spent: Spent) {
         self.spent.push(spent);
-        if self.spent.len() > MAX_REMEMBERED {
-            // Of the older half, fold the two neighbours that are closest in time, under the later time.
-            let gap = |at: &usize| self.spent[at + 1].0.duration_since(self.spent[*at].0);
-            let at = (0..MAX_REMEMBERED / 2).min_by_key(gap).unwrap_or_default();
+        let in_bulk = self.spent.iter().map(|spent| spent.1).sum::<Tally>().objects as usize > MAX_REMEMBERED;
+        let most = if in_bulk { MAX_IN_BULK } else { MAX_REMEMBERED };
+        while self.spent.len() > most {
+            // Two older neighbours are folded under the later time, so the first is counted for too long. Taking the
+            // smallest two keeps that error to a small share.
+            let size = |at: &usize| (self.spent[at + 1].1 + self.spent[*at].1).objects;
+            let at = (0..self.spent.len() - most / 2 - 1).min_by_key(size).unwrap_or_default();
             let Spent(earlier, tally, _) = self.spent.remove(at);
             self.spent[at] = Spent(self.spent[at].0.max(earlier), self.spent[at].1 + tally, None);
         }

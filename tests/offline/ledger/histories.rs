@@ -215,3 +215,15 @@ fn a_new_commit_after_the_window_earns_flux_no_new_allowance() {
     };
     assert_eq!([round("a", 0..20, 0), round("a", 5..20, 3600), round("b", 5..20, 7200)], [5, 0, 0]);
 }
+
+#[test]
+fn a_steady_run_of_deletes_is_counted_nearly_exactly_in_a_small_ledger() {
+    let (mut ledger, limits) = (Ledger::default(), Limits { objects: 10_000, ..charge("", delete(0, false)).limits });
+    let window = limits.window.0.as_secs();
+    for second in 0..window * 4 {
+        ledger.enter(&Charge { limits, ..charge("", delete(second as usize, false)) }, at(second));
+        let (counted, real) = (i64::from(ledger.spent(limits.window.0, at(second)).objects), window.min(second + 1));
+        assert!((real..=real + real / 7).contains(&counted), "{counted} counted for {real}");
+    }
+    assert!(text(&ledger).len() < 2500, "{}", text(&ledger));
+}
