@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{AfterRefusal, Behaviour, Deployer, MarkKeys, PlanSource, Records, helm_record::Summary};
+use super::{
+    AfterRefusal, Behaviour, Deployer, MarkKeys, PlanSource, Records,
+    helm_record::{Summary, description},
+};
 pub use super::{helm_manifest::manifest_members, helm_record::MAX_RECORD_BYTES};
 use crate::model::{
     Activity, Catalog, Mark, Member, MemberState, Object, ObjectId, Owner, Policy, Proof, Tool, json::Fields, kinds,
@@ -137,6 +140,12 @@ pub(crate) fn uninstalling(release: &Owner, failed: bool) -> Owner {
 
 pub(crate) fn uninstall_revision(release: &Owner, failed: bool) -> String {
     format!("uninstall of {}version {}", if failed { "failed " } else { "" }, release.generation)
+}
+
+/// Whether this is the record of a version that failed at one of the guard's webhooks, which Helm's error then names.
+pub(crate) fn failed_by_refusal(record: &Object, json: &Value) -> bool {
+    record.record().is_some_and(|version| version.tool == Tool::Helm && record.labels.get("status") == Some("failed"))
+        && description(json.text("data.release")).contains(".prune-guard.dev\"")
 }
 
 /// Removes a release from Helm's history, and leaves its objects alone.

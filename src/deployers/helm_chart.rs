@@ -81,7 +81,7 @@ impl Behaviour for HelmChart {
     fn back_out_of_uninstall(&self, owner: &Owner) -> String {
         let release = owner.unit();
         let rollback = shell::line(["helm", "rollback", release.name(), "-n", release.namespace()]);
-        format!("To back out, revert the change and run `{rollback}`.")
+        format!("To keep the release, revert or approve the change and run `{rollback}`; its Job then upgrades again.")
     }
 
     fn keep_members_command(&self, _: &Object, owner: &Owner) -> Option<String> {

@@ -15,7 +15,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::helm_manifest::{SEPARATOR, manifest_members};
-use crate::model::{Catalog, Member, ObjectId, digest::sha256, kinds};
+use crate::model::{Catalog, Member, ObjectId, digest::sha256, json::Fields, kinds};
 
 /// The most that a record may unpack to. Helm's largest charts come to about a third of it.
 pub const MAX_RECORD_BYTES: u64 = 32 << 20;
@@ -89,6 +89,15 @@ fn remembered(
     let cache = || REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner);
     let known = cache().get(&key).cloned();
     known.map_or_else(|| read().inspect(|summary| cache().insert(key, summary.clone())), Ok)
+}
+
+/// What Helm says of the version, which for one that failed is the error. It can quote values, so it must not be kept.
+pub(super) fn description(data: &str) -> String {
+    #[derive(Deserialize)]
+    struct Release {
+        info: Value,
+    }
+    decode(data).map(|Release { info }| info.text("description").into()).unwrap_or_default()
 }
 
 /// How many manifests this process has read.

@@ -39,10 +39,12 @@ pub(crate) enum Sign {
     Grace,
     /// The message that a Lease of the guard holds, as JSON.
     Delivery,
+    /// The version in a Helm record failed because the guard refused a request, or was not reached.
+    Refused,
 }
 
 impl Sign {
-    const KEYS: [&str; 16] = [
+    const KEYS: [&str; 17] = [
         "@address",
         "@port",
         "@storage",
@@ -59,6 +61,7 @@ impl Sign {
         "@made",
         "@grace",
         "@delivery",
+        "@refused",
     ];
 
     pub fn key(self) -> &'static str {

@@ -5,6 +5,7 @@ use core::net::IpAddr;
 use serde_json::Value;
 
 use super::expiry;
+use crate::deployers::helm;
 use crate::model::{
     Facts, Kind, Object, grace,
     json::Fields,
@@ -33,6 +34,7 @@ pub fn of(object: &Object, json: &Value, whole: bool) -> Vec<(Sign, String)> {
             keys.into_iter().flat_map(|(sign, key)| one(sign, annotation(key))).collect()
         }
         _ if !whole => Vec::new(),
+        kinds::SECRET => one(Sign::Refused, helm::failed_by_refusal(object, json).then(|| "true".into())),
         kinds::CLAIM => one(Sign::Source, source(object, &json["spec"])),
         kinds::VOLUME => {
             [one(Sign::Node, node(&json["spec"])), one(Sign::Grace, grace::in_force(json).map(Into::into))].concat()

@@ -208,7 +208,16 @@ impl Account {
     fn terms(&self) -> BudgetTerms {
         let Self { measure, inventory, surveyed, .. } = *self;
         let (budget, revision, context) = (self.budget.clone(), self.revision.clone(), self.story.clone());
-        BudgetTerms { budget, revision, measure, inventory, surveyed, context, detail: super::delete::Detail::Reason }
+        BudgetTerms {
+            budget,
+            revision,
+            measure,
+            inventory,
+            surveyed,
+            context,
+            detail: super::delete::Detail::Reason,
+            held_whole: false,
+        }
     }
 
     pub fn charge(&self, case: &Case, enforce: bool, ordinary: bool, entry: Entry) -> Charge {

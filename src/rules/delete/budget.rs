@@ -28,6 +28,8 @@ pub(crate) struct BudgetTerms {
     pub surveyed: bool,
     pub context: HoldContext,
     pub detail: Detail,
+    /// An approval of one object does not take it out of a hold. In a reinstall, that approval was for an update.
+    pub held_whole: bool,
 }
 
 /// How much a refusal says about a hold that it did not start.
@@ -62,7 +64,16 @@ impl BudgetTerms {
         let context =
             HoldContext { caller: caller.name.clone(), next_step, back_out, lapses: true, ..HoldContext::default() };
         let (revision, detail) = (String::new(), Detail::Reason);
-        Ok(Self { budget, revision, measure: Measure::All, inventory: 0, surveyed: false, context, detail })
+        Ok(Self {
+            budget,
+            revision,
+            measure: Measure::All,
+            inventory: 0,
+            surveyed: false,
+            context,
+            detail,
+            held_whole: false,
+        })
     }
 
     fn of_owner(case: &Case, caller: &Caller, owner: &Owner, named: &Owner) -> Read<Self> {
@@ -89,6 +100,7 @@ impl BudgetTerms {
             surveyed: surveyed && !ending,
             // Helm shows no refusal of an uninstall, so there each one's Event must carry the advice.
             detail: if ending { Detail::Full } else { Detail::Reason },
+            held_whole: ending && adviser.reinstalls_after_failure() && named.living(),
             context: HoldContext {
                 caller: caller.name.clone(),
                 next_step: adviser.resume(named, &details),

@@ -1,10 +1,12 @@
 //! Some controllers answer a failed upgrade by uninstalling the release and installing it again. If the guard's own
-//! refusal made the upgrade fail, that would turn one refused delete into the delete of everything.
+//! refusal made the upgrade fail, that would turn one refused request into the delete of everything.
+
+use std::sync::Arc;
 
 use super::assess::Deleter;
 use crate::{
     deployers::behaviour,
-    model::{Activity, Finding, Ledger, Owner, Reason},
+    model::{Activity, Finding, Ledger, Object, Owner, Reason, signs::Sign},
     rules::case::{Case, Read},
 };
 
@@ -15,15 +17,12 @@ pub fn after_refusal(case: &Case, deleter: Deleter, release: &Owner, ledger: &Le
             && it.living()
             && it.acts_as.as_ref() == Some(&deleter.caller.name)
     });
-    // A delete that is refused after its plan has passed starts no hold, and is noted as left behind.
-    let refused = ledger.active_hold().map(|hold| hold.since).max(ledger.left_behind.as_ref().map(|it| it.last_noted));
-    let refused = refused.filter(|_| release.activity == Activity::Uninstalling && release.generation > 1);
-    let Some((above, refused)) = above.zip(refused) else { return Ok(None) };
-    // An earlier refusal was of another change.
-    let of_this_version = case.known_or_live(&release.record)?.is_some_and(|record| record.created <= refused);
-    let text = format!(
-        "{} would reinstall {}, whose upgrade failed because the guard refused a delete.",
-        above.id, release.id
-    );
-    Ok(of_this_version.then(|| Finding::new(Reason::CascadeUnsafe, text)))
+    let Some(above) = above.filter(|_| release.activity == Activity::Uninstalling && release.generation > 1) else {
+        return Ok(None);
+    };
+    // Helm's error tells of a refused update. The ledger tells of a refused delete, which Helm 3 does not report.
+    let noted = ledger.active_hold().map(|hold| hold.since).max(ledger.left_behind.as_ref().map(|it| it.last_noted));
+    let refused = |record: &Arc<Object>| record.sign(Sign::Refused).is_some() || noted >= Some(record.created);
+    let text = format!("{} would reinstall {}, whose upgrade failed at the guard.", above.id, release.id);
+    Ok(case.known_or_live(&release.record)?.is_some_and(refused).then(|| Finding::new(Reason::CascadeUnsafe, text)))
 }

@@ -15,7 +15,7 @@ use crate::{
         case::{Case, Read},
         decision::{Decision, Effect, Outcomes},
         evidence::finished_claims::passes_by_grace,
-        lift::Draft,
+        lift::{Draft, Waivers, lift},
         waivers,
         words::{stands_for_lock, unavailable},
     },
@@ -41,7 +41,10 @@ pub fn add_outcomes(
     });
     // An object that fails by itself needs no word about the survey, and an approval of it is the better way forward.
     if let Some((finding, remedy)) = ruled.filter(|(it, _)| draft.allowed() || it.reason != Reason::Surveying) {
-        draft.merge(lift_own(case, request, [finding])?);
+        draft.merge(match cost.is_some_and(|cost| cost.terms.held_whole) {
+            true => lift(case, Waivers::overrides(case, &request.caller, &request.object)?, [finding])?,
+            false => lift_own(case, request, [finding])?,
+        });
         // Releasing a hold lifts no lock.
         draft.verdict.remedy = remedy.filter(|_| !draft.verdict.refusals.iter().any(stands_for_lock));
     }

@@ -70,6 +70,27 @@ fn a_job_reinstalls_after_a_failure_of_its_own_and_not_after_a_refusal() {
 }
 
 #[test]
+fn a_job_does_not_reinstall_after_an_update_that_failed_at_the_guard() {
+    for (error, lost) in [
+        (r#"admission webhook "destructive.prune-guard.dev" denied the request: [AddressLoss]"#, 0),
+        (r#"failed calling webhook "protected.prune-guard.dev": connection refused"#, 0),
+        (r#"admission webhook "policy.example.com" denied the request"#, 2),
+        ("context deadline exceeded", 2),
+    ] {
+        let (world, objects) = (World::new(), configs(2));
+        helm_chart(&world);
+        world.helm(1, "deployed", &objects);
+        let manifest = format!("{}\n---\n{}", objects[0], objects[1]);
+        let release = json!({"manifest": manifest, "info": {"description": format!("Upgrade failed: {error}")}});
+        let failed = world.make(&release_version(SHOP, SHOP, 2, "failed", release.to_string().as_bytes()));
+        // As someone would, to let the update through.
+        world.approve(&world.get(&objects[0]).unwrap());
+        world.helm_uninstall(&failed, &objects, JOB).is(if lost == 0 { Refused(PruneHeld) } else { Passes });
+        assert_eq!(world.lost(&objects), lost, "{error}");
+    }
+}
+
+#[test]
 fn an_addon_owns_what_bears_its_mark() {
     let world = World::new();
     let kept = config("kept").labelled("objectset.rio.cattle.io/prune", "false");
