@@ -24,6 +24,8 @@ protected:
   - {group: fluxcd.controlplane.io, kind: ResourceSet, delete: WhenSafe}
   - {group: fluxcd.controlplane.io, kind: FluxInstance, delete: WhenSafe}
   - {group: helm.cattle.io, kind: HelmChart, delete: WhenSafe}
+  - {group: configsync.gke.io, kind: RootSync, delete: WhenSafe}
+  - {group: configsync.gke.io, kind: RepoSync, delete: WhenSafe}
   - {group: work.open-cluster-management.io, kind: AppliedManifestWork, delete: WhenSafe}
 
 # Pods and ReplicaSets are absent: their controllers replace them all day.

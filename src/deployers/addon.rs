@@ -53,7 +53,8 @@ impl Deployer for Addon {
     }
 
     fn back_out(&self, _: &Owner) -> String {
-        "To back out, restore the file on every server.".into()
+        "To back out, restore the file on every server and add a comment to it, or the server will skip it as applied."
+            .into()
     }
 }
 

@@ -1,9 +1,16 @@
 //! kpt, and other tools built on cli-utils. The inventory is a ResourceGroup or a ConfigMap.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
-use super::{Behaviour, Deployer, MarkKeys, Records, config_sync, member, parse_inventory_id};
-use crate::model::{Catalog, Mark, Member, MemberState, Object, Owner, Policy, Proof, Tool, json::Fields, kinds};
+use super::{
+    Behaviour, Deployer, MarkKeys, ONCE_RELEASED, PlanSource, Records, config_sync, member, parse_inventory_id,
+};
+use crate::model::{
+    Activity, Catalog, Mark, Member, MemberState, Object, Owner, Policy, Proof, Tool, digest::sha256, json::Fields,
+    kinds,
+};
 
 const ID: &str = "cli-utils.sigs.k8s.io/inventory-id";
 const OWNER: &str = "config.k8s.io/owning-inventory";
@@ -18,11 +25,16 @@ impl Deployer for Kpt {
     }
 
     fn records(&self) -> &'static [Records] {
-        &[Records(kinds::RESOURCE_GROUP, ""), Records(kinds::CONFIG_MAP, ID)]
+        &[
+            Records(kinds::RESOURCE_GROUP, ""),
+            Records(kinds::CONFIG_MAP, ID),
+            Records(kinds::ROOT_SYNC, ""),
+            Records(kinds::REPO_SYNC, ""),
+        ]
     }
 
     fn annotations(&self) -> &'static [&'static str] {
-        &[ON_REMOVE, DELETION, config_sync::MANAGER]
+        &[ON_REMOVE, DELETION, config_sync::MANAGER, config_sync::PROPAGATION]
     }
 
     fn managers(&self) -> &'static [&'static str] {
@@ -36,11 +48,7 @@ impl Deployer for Kpt {
             owner.list(keys.map(|key| parse_inventory_id(key).map(Member::wanted)));
             return Some(owner);
         }
-        let mut owner = Owner::new(Tool::Kpt, record, record.labels.get(ID).unwrap_or_default());
-        let dropped = json.items("status.resourceStatuses").iter().filter(|entry| entry["strategy"] == "Delete");
-        let leaving = dropped.map(|entry| member(entry).map(|member| Member { state: MemberState::Leaving, ..member }));
-        owner.list(leaving.chain(json.items("spec.resources").iter().map(member)));
-        Some(owner)
+        Some(if record.id.is(kinds::RESOURCE_GROUP) { read_group(record, json) } else { config_sync::read(record) })
     }
 
     fn mark_keys(&self) -> MarkKeys {
@@ -60,6 +68,14 @@ impl Deployer for Kpt {
             _ => None,
         }
     }
+
+    fn next_step(&self, owner: &Owner) -> String {
+        if config_sync::runs(owner) {
+            config_sync::NEXT_STEP.into()
+        } else {
+            format!("{ONCE_RELEASED}run the command again.")
+        }
+    }
 }
 
 impl Behaviour for Kpt {
@@ -70,4 +86,44 @@ impl Behaviour for Kpt {
     fn name(&self) -> &'static str {
         "kpt"
     }
+
+    fn usual_account(&self, owner: &Owner) -> Option<String> {
+        config_sync::runs(owner).then(|| config_sync::reconciler(owner))
+    }
+
+    fn plan_source(&self) -> PlanSource {
+        PlanSource::Status
+    }
+
+    fn checks_marks(&self) -> bool {
+        true
+    }
+
+    fn keep_members_command(&self, _: &Object, sync: &Owner) -> Option<String> {
+        Some(config_sync::orphan_command(sync))
+    }
+}
+
+/// Before a run changes anything, it writes to the status what it will apply and what it will delete, all `Pending`.
+fn read_group(record: &Object, json: &Value) -> Owner {
+    let mut owner = Owner::new(Tool::Kpt, record, record.labels.get(ID).unwrap_or_default());
+    owner.controller_namespace = config_sync::controller_namespace(record).into();
+    owner.list(json.items("spec.resources").iter().map(member));
+    let statuses = json.items("status.resourceStatuses");
+    let (dropped, applied): (Vec<_>, Vec<_>) = statuses.iter().partition(|entry| entry["strategy"] == "Delete");
+    // It never deletes a Namespace that holds its inventory or something that it applies.
+    let homes: HashSet<_> =
+        applied.iter().map(|entry| entry.text("namespace")).chain([record.id.namespace()]).collect();
+    let leaving = dropped.iter().filter_map(|entry| Some(member(entry).ok()?.id));
+    let leaving: HashSet<_> = leaving.filter(|id| !(id.is(kinds::NAMESPACE) && homes.contains(id.name()))).collect();
+    owner.members.iter_mut().filter(|it| leaving.contains(&it.id)).for_each(|it| it.state = MemberState::Leaving);
+    if statuses.iter().any(|entry| entry.has("actuation")) {
+        // No commit is recorded here, so a revision is the set of objects that it renders.
+        let rendered = owner.members.iter().filter(|it| it.state == MemberState::Wanted).map(|it| it.id.as_str());
+        owner.revision = sha256(&rendered.collect::<Vec<_>>().join("\n"));
+        let any = |actuation: &str| dropped.iter().any(|entry| entry["actuation"] == actuation);
+        owner.activity = if any("Pending") { Activity::Pruning } else { Activity::Unknown };
+        owner.settled = (!any("Pending") && !any("Failed")).then(|| owner.revision.clone());
+    }
+    owner
 }

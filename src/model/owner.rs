@@ -72,7 +72,7 @@ pub struct Owner {
     pub generation: i64,
     /// The value by which marks name this owner.
     pub alias: String,
-    /// The Helm release that this owner deploys through. The two count as one owner.
+    /// The Helm release or the ResourceGroup that this owner deploys through. The two count as one owner.
     pub release: Option<ObjectId>,
     /// Sorted by identity.
     pub members: Vec<Member>,

@@ -12,6 +12,7 @@ mod budgets;
 mod cascades;
 mod churn;
 mod claims;
+mod config_sync;
 mod containers;
 mod destroying_updates;
 mod empty_renders;
