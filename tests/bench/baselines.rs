@@ -1,7 +1,10 @@
 //! The contenders. All are installed at once, and an object's label says which one judges it, so that their
 //! requests can take turns and noise hits them alike.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use axum::{Router, body::Bytes, extract::State, response::IntoResponse, routing::post};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -13,7 +16,11 @@ use harness::{
 use prune_guard::{
     projection::protobuf,
     server::{listener, tls},
-    sources::{self, api::Api},
+    sources::{
+        self,
+        api::{Api, Place, WriteKind},
+        resources,
+    },
     writes::authority::Authority,
 };
 use serde_json::{Value, json};
@@ -30,19 +37,26 @@ pub enum Contender {
     Guard,
     /// Makes the guard's two reads for a claim and drops the answers, so its delay is the API server's.
     ReadingWebhook,
+    /// Replaces two Leases of a ledger's size, which is the least that counting and saving a delete can ask.
+    WritingWebhook,
 }
 
 impl Contender {
     pub const OF_PLAIN_CHECK: [Self; 4] = [Self::Nothing, Self::AdmissionPolicy, Self::IdleWebhook, Self::Guard];
 
     pub fn title(self) -> &'static str {
-        let reading = "Webhook that only makes the same reads";
-        ["No admission", "ValidatingAdmissionPolicy", "Webhook that does nothing", "prune-guard", reading]
-            [self as usize]
+        match self {
+            Self::Nothing => "No admission",
+            Self::AdmissionPolicy => "ValidatingAdmissionPolicy",
+            Self::IdleWebhook => "Webhook that does nothing",
+            Self::Guard => "prune-guard",
+            Self::ReadingWebhook => "Webhook that only makes the same reads",
+            Self::WritingWebhook => "Webhook that only makes two writes",
+        }
     }
 
     pub fn key(self) -> &'static str {
-        ["nothing", "policy", "idle", "guard", "reading"][self as usize]
+        ["nothing", "policy", "idle", "guard", "reading", "writing"][self as usize]
     }
 
     /// Hands the object to this contender.
@@ -57,7 +71,8 @@ impl Contender {
 
 /// Installs the baselines beside a running guard, and returns the idle webhook's process.
 pub fn install(scene: &Scene) -> Process {
-    let others = json!({"key": LABEL, "operator": "NotIn", "values": ["nothing", "policy", "idle", "reading"]});
+    let others =
+        json!({"key": LABEL, "operator": "NotIn", "values": ["nothing", "policy", "idle", "reading", "writing"]});
     let selectors = (0..4).map(
         |at| json!({"op": "add", "path": format!("/webhooks/{at}/objectSelector/matchExpressions/-"), "value": others}),
     );
@@ -80,7 +95,8 @@ pub fn install(scene: &Scene) -> Process {
         json!({"policyName": LABEL, "validationActions": ["Deny"]}),
     ));
 
-    let [process, _] = [Contender::IdleWebhook, Contender::ReadingWebhook].map(|it| start_webhook(scene, it, &rules));
+    let [process, ..] = [Contender::IdleWebhook, Contender::ReadingWebhook, Contender::WritingWebhook]
+        .map(|it| start_webhook(scene, it, &rules));
     scene.await_webhook_configurations();
 
     // Each must really be in the path: the checkers refuse a locked object, and the others let it go.
@@ -134,6 +150,11 @@ pub fn serve_idle_webhook(address: &str, bundle_path: &str) {
         .unwrap();
         allow(body).await
     }
+    async fn write_and_allow(State(api): State<Api>, body: Bytes) -> impl IntoResponse {
+        static VERSIONS: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+        tokio::join!(write_lease(&api, "bench-a", &VERSIONS[0]), write_lease(&api, "bench-b", &VERSIONS[1]));
+        allow(body).await
+    }
     let now = jiff::Timestamp::now();
     let (authority, key) = (Authority::generate(now).unwrap(), Arc::new(tls::ServingKey::default()));
     let leaf = authority.sign(&["127.0.0.1".into()], now).unwrap();
@@ -142,8 +163,11 @@ pub fn serve_idle_webhook(address: &str, bundle_path: &str) {
         let socket = tokio::net::TcpListener::bind(address).await.unwrap();
         std::fs::write(bundle_path, authority.bundle()).unwrap();
         let config = kube::Config::from_kubeconfig(&Default::default()).await.unwrap();
-        let reading = post(read_and_allow).with_state(Api::new(sources::client(config).unwrap()));
-        let router = Router::new().route("/idle", post(allow)).route("/reading", reading);
+        let router = Router::new()
+            .route("/idle", post(allow))
+            .route("/reading", post(read_and_allow))
+            .route("/writing", post(write_and_allow))
+            .with_state(Api::new(sources::client(config).unwrap()));
         let draining = tokio::sync::watch::Sender::new(false);
         listener::serve(
             socket,
@@ -154,4 +178,17 @@ pub fn serve_idle_webhook(address: &str, bundle_path: &str) {
         )
         .await;
     });
+}
+
+/// Writes as the guard writes a ledger. The text changes each time, or the API server would store nothing.
+async fn write_lease(api: &Api, name: &str, version: &AtomicU64) {
+    let last = version.load(Relaxed);
+    let lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {
+        "name": name, "namespace": GUARD, "resourceVersion": (last > 0).then(|| last.to_string()),
+        "annotations": {LABEL: format!("{last:02000}")}, "managedFields": [{}],
+    }});
+    let how = if last == 0 { WriteKind::Create } else { WriteKind::ReplaceLease };
+    let reply = api.write(how, Place::new(&resources::LEASES, GUARD, name), &lease).await.unwrap();
+    assert!(reply.version() > last, "nothing was stored");
+    version.store(reply.version(), Relaxed);
 }

@@ -36,10 +36,12 @@ pub fn run() {
     print_costs("Claim with evidence (Retain, 25 Pods beside it, dry run)", &contenders, &claims);
     println!("Peak memory so far: {:.1} MB\n", peak_memory(&scene.guard.process()));
 
-    println!("| Real deletes | Webhook that does nothing | prune-guard | Ratio |\n| --- | --- | --- | --- |");
-    let [idle, guard] = serial_deletes(&scene, &doomed(&scene, "counted", |object| scene.make(object)), DEV_A)
-        .map(|times| times.median());
-    println!("| One counted delete, p50 | {idle:.2} ms | {guard:.2} ms | {:.2} |", guard / idle);
+    println!("| Real deletes | Webhook that does nothing | Contender | Ratio |\n| --- | --- | --- | --- |");
+    for contender in [Contender::WritingWebhook, Contender::Guard] {
+        let sets = doomed(&scene, contender, "counted", |object| scene.make(object));
+        let [idle, own] = serial_deletes(&scene, &sets, DEV_A).map(|times| times.median());
+        println!("| One counted delete, p50: {} | {idle:.2} ms | {own:.2} ms | {:.2} |", contender.title(), own / idle);
+    }
     let [idle, guard] = serial_deletes(&scene, &planned(&scene, "serial"), ARGOCD).map(|times| times.total());
     println!("| A plan of {PLAN}, one at a time | {idle:.0} ms | {guard:.0} ms | {:.2} |", guard / idle);
     let [idle, guard] = parallel_plans(&scene).map(|times| times.median());
@@ -124,9 +126,9 @@ fn print_costs(title: &str, contenders: &[Contender], costs: &[Cost]) {
     println!();
 }
 
-/// ConfigMaps for the idle webhook, and as many for the guard.
-fn doomed(scene: &Scene, name: &str, make: impl Fn(&Value) -> Value) -> [Vec<Value>; 2] {
-    [Contender::IdleWebhook, Contender::Guard].map(|contender| {
+/// ConfigMaps for the idle webhook, and as many for `other`.
+fn doomed(scene: &Scene, other: Contender, name: &str, make: impl Fn(&Value) -> Value) -> [Vec<Value>; 2] {
+    [Contender::IdleWebhook, other].map(|contender| {
         let namespace = scene.namespace(name);
         (0..PLAN).map(|number| make(&contender.judges(objects::configmap(&format!("c{number}"), &namespace)))).collect()
     })
@@ -134,7 +136,7 @@ fn doomed(scene: &Scene, name: &str, make: impl Fn(&Value) -> Value) -> [Vec<Val
 
 /// The same, with the guard's in an Application that is about to prune them.
 fn planned(scene: &Scene, name: &str) -> [Vec<Value>; 2] {
-    let sets = doomed(scene, name, |object| scene.argo_apply(name, object));
+    let sets = doomed(scene, Contender::Guard, name, |object| scene.argo_apply(name, object));
     let kept = scene.argo_apply(name, &objects::configmap("kept", sets[1][0].namespace()));
     scene.argo_application(name, &[kept], &sets[1], json!({}));
     sets
