@@ -55,8 +55,11 @@ fn commands_and_the_audit_line_print_what_the_release_did() {
         released["metadata"]["name"] = now.name().into();
         assert_like(&released, &now, &["expires", "handBack"]);
     }
+    // Other tests add kinds, which the guard takes a moment to register.
+    let settled = |report: &Value| !report.to_string().contains("the API server does not send");
+    let report = wait_for("the rules to be registered", || Some(printed("doctor -o json", ADMIN)).filter(settled));
+    assert_like(&golden("live/doctor.json"), &report, &["detail", "fix", "healthy"]);
     for (name, line) in [
-        ("doctor", "doctor"),
         ("apf-schemas", "apf schemas"),
         ("apf-levels", "apf levels"),
         ("apf-exempt", "apf exempt"),

@@ -55,7 +55,8 @@ fn promtool_sees_each_alert_fire_and_stay_quiet() {
     let suite =
         json!({"rule_files": [scene.write("alerts.yaml", &file.to_string())], "tests": tests.collect::<Vec<_>>()});
     let suite = scene.write("alert-tests.yaml", &suite.to_string());
-    scene.run(Program::Promtool, &["test", "rules", suite.to_str().unwrap()], "", ADMIN).assert_ok();
+    // Not at the low priority of `run`: it needs seconds of CPU, which it may never get beside the other tests.
+    scene.output(scene.command(Program::Promtool.path(), ADMIN).args(["test", "rules"]).arg(suite), "").assert_ok();
 }
 
 #[test]
