@@ -105,10 +105,15 @@ fn an_empty_render_loses_nothing_and_is_held_once_when_the_guard_is_starved() {
 fn an_empty_render_loses_nothing_when_a_replica_dies_in_it() {
     let drill = Drill::without_guard(json!({}));
     let replicas = [(); 2].map(|()| drill.replica(&[]));
-    drill.bring_up(&replicas.each_ref());
+    drill.bring_up(&[&replicas[0]]);
     let (scene, (name, objects)) = (&*drill, empty_render(&drill, 300));
+    // Leaves connections open to the replica that will die. A new one would hang in its handshake, and the API server
+    // would send the request over another.
+    let bystanders = each(&configmaps(&scene.namespace("bystanders"), 16), |object| scene.make(object));
+    each(&bystanders, |object| scene.dry_delete(object, ARGOCD));
+    replicas[1].start();
+    drill.balancer().await_ready(2);
     replicas[0].signal("STOP");
-    drill.balancer().disconnect();
     let replies = std::thread::scope(|scope| {
         let deletes = scope.spawn(|| wave(scene, &objects, ARGOCD));
         wait_until("the first verdict", || !holds(scene, &name).is_empty() || deletes.is_finished());
