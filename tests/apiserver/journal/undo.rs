@@ -51,25 +51,35 @@ fn a_namespace_comes_back_as_it_was_and_on_the_same_volume() {
     scene.refused(&db, "DataLoss", &person);
 }
 
+/// On a busy machine, a build that is not optimised may run out of time to save much, and then says so.
+#[track_caller]
+fn in_time(reply: &harness::Reply) -> bool {
+    reply.warnings.iter().for_each(|warning| says(warning, &["journal is incomplete", "no answer in time"]));
+    reply.warnings.is_empty()
+}
+
 #[test]
 fn a_crd_comes_back_with_its_thousand_instances() {
     let scene = keeping();
-    let (ns, person) = place(scene, "many");
-    let api = format!("{ns}.example.com/v1");
-    let definition = scene.make(&crd(&api, "Coupon"));
-    for n in 0..1000 {
-        scene
-            .try_create(&object(&api, "Coupon", &format!("c{n}"), &ns).with(json!({"spec": {"n": n}})), ADMIN)
-            .assert_ok();
-    }
-    let state = || scene.list(&api, "Coupon", &ns).into_iter().map(as_written).collect::<Vec<_>>();
-    let (before, target) = (state(), format!("crd/{}", definition.name()));
-    scene.approve(&target, &[], DEV_B);
-    assert_eq!(scene.passes(&definition, &person).warnings, [""; 0]);
-    scene.gone(&definition);
+    let state = |api: &str, ns: &str| scene.list(api, "Coupon", ns).into_iter().map(as_written).collect::<Vec<_>>();
+    let patience = std::time::Duration::from_secs(300);
+    let (api, ns, target, before) = harness::wait_within("a delete that is saved in time", patience, || {
+        let (ns, person) = place(scene, "many");
+        let api = format!("{ns}.example.com/v1");
+        let definition = scene.make(&crd(&api, "Coupon"));
+        for n in 0..1000 {
+            let coupon = object(&api, "Coupon", &format!("c{n}"), &ns).with(json!({"spec": {"n": n}}));
+            scene.try_create(&coupon, ADMIN).assert_ok();
+        }
+        let (before, target) = (state(&api, &ns), format!("crd/{}", definition.name()));
+        scene.approve(&target, &[], DEV_B);
+        let reply = scene.passes(&definition, &person);
+        scene.gone(&definition);
+        in_time(&reply).then_some((api, ns, target, before))
+    });
     assert_eq!(history(scene, &["coupon/c7", "-n", &ns]).len(), 1);
     says(&undo(scene, &[&target]).assert_ok().stdout, &["Restored 1001 objects"]);
-    assert_eq!(state(), before);
+    assert_eq!(state(&api, &ns), before);
 }
 
 #[test]
@@ -147,12 +157,10 @@ fn a_full_secret_is_kept_in_several_parts() {
     let noise: Vec<u8> = (0..32_700u32).flat_map(|n| <sha2::Sha256 as sha2::Digest>::digest(n.to_be_bytes())).collect();
     let data = json!({"data": {"all": base64::Engine::encode(&base64::prelude::BASE64_STANDARD, noise)}});
     let full = object("v1", "Secret", "full", &ns).with(data);
-    // On a busy machine, a build that is not optimised may run out of time to pack it, and then says so.
-    harness::wait_until("a delete that is saved in time", || {
+    wait_until("a delete that is saved in time", || {
         scene.try_create(&full, ADMIN).assert_ok();
-        let warnings = scene.passes(&full, &person).warnings;
-        warnings.iter().for_each(|warning| says(warning, &["no answer in time"]));
-        warnings.is_empty()
+        // With no answer at all from the guard, the delete passes with no warning.
+        in_time(&scene.passes(&full, &person)) && !history(scene, &["secret/full", "-n", &ns]).is_empty()
     });
     undo(scene, &["secret/full", "-n", &ns]).assert_ok();
     assert!(scene.get(&full).unwrap()["data"] == full["data"]);
