@@ -14,7 +14,7 @@ mod updates;
 
 use std::sync::LazyLock;
 
-use harness::Scene;
+use harness::{Output, Scene};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_prune-guard");
 
@@ -22,4 +22,11 @@ const BINARY: &str = env!("CARGO_BIN_EXE_prune-guard");
 fn shared() -> &'static Scene {
     static SCENE: LazyLock<Scene> = LazyLock::new(|| Scene::start(BINARY));
     &SCENE
+}
+
+/// Runs `doctor`. Other tests add kinds, which the guard takes a moment to register.
+fn settled_report(scene: &Scene, flags: &[&str], user: &str) -> Output {
+    let settled = |output: &Output| !output.stdout.contains("the API server does not send");
+    let line = [&["doctor"], flags].concat();
+    harness::wait_for("the rules to be registered", || Some(scene.cli(&line, user)).filter(settled))
 }

@@ -11,7 +11,7 @@ use harness::{
 use serde_json::Value;
 
 use self::compare::Leeway;
-use crate::shared;
+use crate::{settled_report, shared};
 
 fn golden_text(name: &str) -> String {
     std::fs::read_to_string(format!("{}/tests/offline/released/golden/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
@@ -55,9 +55,7 @@ fn commands_and_the_audit_line_print_what_the_release_did() {
         released["metadata"]["name"] = now.name().into();
         assert_like(&released, &now, &["expires", "handBack"]);
     }
-    // Other tests add kinds, which the guard takes a moment to register.
-    let settled = |report: &Value| !report.to_string().contains("the API server does not send");
-    let report = wait_for("the rules to be registered", || Some(printed("doctor -o json", ADMIN)).filter(settled));
+    let report = settled_report(scene, &["-o", "json"], ADMIN).json();
     assert_like(&golden("live/doctor.json"), &report, &["detail", "fix", "healthy"]);
     for (name, line) in [
         ("apf-schemas", "apf schemas"),

@@ -5,16 +5,11 @@ use harness::{
 };
 use serde_json::json;
 
-use super::{assert_line, has_line, read_everything, run, scene, user_with};
-
-/// Other tests add kinds, which the guard takes a moment to register.
-fn settled_report(flags: &str, user: &str) -> Output {
-    let settled = |output: &Output| !output.stdout.contains("the API server does not send");
-    harness::wait_for("the rules to be registered", || Some(run(&format!("doctor {flags}"), "", user)).filter(settled))
-}
+use super::{assert_line, has_line, read_everything, scene, user_with};
+use crate::settled_report;
 
 fn healthy_report() -> String {
-    settled_report("", ADMIN).assert_ok().stdout
+    settled_report(scene(), &[], ADMIN).assert_ok().stdout
 }
 
 #[test]
@@ -97,11 +92,11 @@ fn risky_settings_are_advice_with_a_fix_and_do_not_fail_it() {
 #[test]
 fn a_check_that_needs_a_missing_right_is_unknown() {
     let reader = user_with(scene(), json!([read_everything()]));
-    let text = settled_report("", &reader).assert_code(3).stdout;
+    let text = settled_report(scene(), &[], &reader).assert_code(3).stdout;
     assert_line(&text, &["UNKNOWN", "reachable", "create pruneholds"]);
     assert_line(&text, &["UNKNOWN", "rbac", "create subjectaccessreviews"]);
 
     let approve = json!({"apiGroups": ["prune-guard.dev"], "resources": ["changeapprovals"], "verbs": ["create"]});
     let approver = user_with(scene(), json!([read_everything(), approve]));
-    assert_line(&settled_report("", &approver).assert_code(3).stdout, &["OK", "reachable"]);
+    assert_line(&settled_report(scene(), &[], &approver).assert_code(3).stdout, &["OK", "reachable"]);
 }
