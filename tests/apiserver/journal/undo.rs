@@ -157,10 +157,15 @@ fn a_full_secret_is_kept_in_several_parts() {
     let noise: Vec<u8> = (0..32_700u32).flat_map(|n| <sha2::Sha256 as sha2::Digest>::digest(n.to_be_bytes())).collect();
     let data = json!({"data": {"all": base64::Engine::encode(&base64::prelude::BASE64_STANDARD, noise)}});
     let full = object("v1", "Secret", "full", &ns).with(data);
+    // With no answer at all from the guard, a delete passes with no warning, and only the API server knows.
+    let unanswered = || {
+        let metrics = scene.read("/metrics", ADMIN).assert_ok();
+        harness::metric_value(metrics.message(), "apiserver_admission_webhook_fail_open_count", &[])
+    };
     wait_until("a delete that is saved in time", || {
         scene.try_create(&full, ADMIN).assert_ok();
-        // With no answer at all from the guard, the delete passes with no warning.
-        in_time(&scene.passes(&full, &person)) && !history(scene, &["secret/full", "-n", &ns]).is_empty()
+        let before = unanswered();
+        in_time(&scene.passes(&full, &person)) && unanswered() == before
     });
     undo(scene, &["secret/full", "-n", &ns]).assert_ok();
     assert!(scene.get(&full).unwrap()["data"] == full["data"]);
