@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use memchr::memchr2_iter;
 
-use super::nesting::{as_text, outside_strings};
+use super::nesting::{StandIn, as_json, outside_strings};
 
 /// What the smallest object or array that holds anything takes as a tree.
 const OBJECT_BYTES: usize = 640;
@@ -17,7 +17,7 @@ const MAX_GROWTH: usize = 32;
 
 /// The text, in which each value that is large and all tiny parts has become a string. Different values give different
 /// strings.
-pub(super) fn thinned(text: &[u8]) -> Cow<'_, [u8]> {
+pub(super) fn thinned(text: &[u8], stand_in: StandIn) -> Cow<'_, [u8]> {
     if text.len() * OBJECT_BYTES < SMALL_TREE || memchr2_iter(b'{', b'[', text).count() * OBJECT_BYTES < SMALL_TREE {
         return text.into();
     }
@@ -40,7 +40,7 @@ pub(super) fn thinned(text: &[u8]) -> Cow<'_, [u8]> {
     let (mut thinned, mut copied) = (Vec::new(), 0);
     for (start, end) in crowded {
         thinned.extend_from_slice(&text[copied..start]);
-        thinned.extend(as_text(&text[start..end]));
+        thinned.extend(as_json(stand_in(&text[start..end])));
         copied = end;
     }
     thinned.extend_from_slice(&text[copied..]);

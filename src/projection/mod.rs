@@ -11,6 +11,7 @@ pub mod protobuf;
 mod references;
 mod review;
 pub(crate) mod signs;
+pub(crate) mod whole;
 
 use std::sync::Arc;
 

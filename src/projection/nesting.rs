@@ -12,14 +12,21 @@ const KEPT_LEVELS: usize = 120;
 /// In a document too deep to read whole, each value below the kept levels becomes a text, and so does a value of many
 /// thousands of tiny parts. Different values give different texts.
 pub fn read_json<T: DeserializeOwned>(text: &[u8]) -> serde_json::Result<T> {
-    let text = &thinned(text);
+    read_replacing(text, |value| format!("nested:{:x}", digest(&String::from_utf8_lossy(value))))
+}
+
+/// Gives the text that stands for a value.
+pub(super) type StandIn = fn(&[u8]) -> String;
+
+pub(super) fn read_replacing<T: DeserializeOwned>(text: &[u8], stand_in: StandIn) -> serde_json::Result<T> {
+    let text = &thinned(text, stand_in);
     serde_json::from_slice(text).or_else(|error| match error.to_string().starts_with("recursion limit") {
-        true => serde_json::from_slice(&clip(text)),
+        true => serde_json::from_slice(&clip(text, stand_in)),
         false => Err(error),
     })
 }
 
-fn clip(text: &[u8]) -> Vec<u8> {
+fn clip(text: &[u8], stand_in: StandIn) -> Vec<u8> {
     let (mut clipped, mut copied, mut depth) = (Vec::new(), 0, 0_usize);
     for (at, byte) in outside_strings(text) {
         match byte {
@@ -32,7 +39,7 @@ fn clip(text: &[u8]) -> Vec<u8> {
             }
             b']' | b'}' => {
                 if depth == KEPT_LEVELS + 1 {
-                    clipped.extend(as_text(&text[copied..=at]));
+                    clipped.extend(as_json(stand_in(&text[copied..=at])));
                     copied = at + 1;
                 }
                 depth = depth.saturating_sub(1);
@@ -44,9 +51,8 @@ fn clip(text: &[u8]) -> Vec<u8> {
     clipped
 }
 
-/// The JSON string that stands for a value.
-pub(super) fn as_text(value: &[u8]) -> Vec<u8> {
-    format!("\"nested:{:x}\"", digest(&String::from_utf8_lossy(value))).into_bytes()
+pub(super) fn as_json(text: String) -> Vec<u8> {
+    serde_json::Value::String(text).to_string().into_bytes()
 }
 
 /// The bytes of a JSON text that lie in no string, with their offsets.

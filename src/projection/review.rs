@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use memchr::memchr2_iter;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use super::{Projector, nesting::outside_strings, read_json};
 use crate::model::{Caller, Change, Kind, Operation, PROPAGATION, Request, json::Fields};
@@ -119,14 +119,14 @@ pub fn read_review(body: &[u8], projector: Projector) -> Result<Request, ReviewE
     })
 }
 
-/// The whole stored object of a review that has been read before.
-pub(crate) fn old_object(body: &[u8]) -> Value {
+/// The text of the stored object, from a review that has been read before.
+pub(crate) fn old_object(body: &[u8]) -> Box<RawValue> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Stored {
-        old_object: Value,
+        old_object: Box<RawValue>,
     }
-    read_json::<Envelope<Stored>>(body).map(|review| review.request.old_object).unwrap_or_default()
+    serde_json::from_slice::<Envelope<Stored>>(body).map(|review| review.request.old_object).unwrap_or_default()
 }
 
 /// Counts separators and openings outside strings. The first count is quick, and settles a body that is mostly base64.

@@ -121,8 +121,18 @@ impl Cluster {
     /// The chart grants `get` only on the kinds that it names: on every kind, that verb would also open exec, logs and
     /// the node proxy. Other kinds are read with a list of one name.
     pub async fn fetch(&self, resource: &Arc<Resource>, id: &ObjectId, body: bool) -> Result<Option<Value>, ApiError> {
+        self.fetch_through(&self.api, resource, id, body).await
+    }
+
+    pub(crate) async fn fetch_through(
+        &self,
+        api: &Api,
+        resource: &Arc<Resource>,
+        id: &ObjectId,
+        body: bool,
+    ) -> Result<Option<Value>, ApiError> {
         if !lock(&self.list_only).contains(&resource.kind) {
-            match self.api.get(Place::new(resource, id.namespace(), id.name()), body).await {
+            match api.get(Place::new(resource, id.namespace(), id.name()), body).await {
                 Err(ApiError { status: 403, .. }) => {}
                 other => return other,
             }
@@ -137,7 +147,7 @@ impl Cluster {
                     found = Some(item);
                 }
             };
-            listing.cursor = match self.api.list(&listing, keep).await {
+            listing.cursor = match api.list(&listing, keep).await {
                 Err(ApiError { status: 404, .. }) => return Ok(None),
                 end => end?.cursor,
             };

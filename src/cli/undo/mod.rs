@@ -21,7 +21,7 @@ use crate::{
         json::Fields,
         kinds,
     },
-    projection::read_json,
+    projection::whole::{put_back, read_whole},
     reports::table::harmless,
     rules::undo::{Manifest, Target, holds, is_made_again, rank, select, would_prune_again},
     sources::{Source, journal},
@@ -102,7 +102,10 @@ pub async fn run(args: Args, session: &Session) -> anyhow::Result<Report> {
     let text = report::text(action, &outcomes, args.dry_run);
     let damaged = action.chunks.iter().any(|chunk| journal.damaged.contains_key(chunk));
     let exit = if damaged || report::falls_short(&outcomes) { Exit::Findings } else { Exit::Fine };
-    let Some(document) = session.render(&list(&manifests, &outcomes))? else { return Ok(Report { text, exit }) };
+    let objects = list(&manifests, &outcomes);
+    let Some(document) = session.render(&objects)? else { return Ok(Report { text, exit }) };
+    // What was set aside can be put back only into JSON, which is YAML too.
+    let document = put_back(&format!("{objects:#}\n")).unwrap_or(document);
     _ = std::io::stderr().write_all(text.as_bytes());
     Ok(Report { text: document, exit })
 }
@@ -110,7 +113,7 @@ pub async fn run(args: Args, session: &Session) -> anyhow::Result<Report> {
 /// What to create for a copy, or why nothing.
 fn manifest(session: &Session, saved: &Saved) -> Result<Manifest, Outcome> {
     let id = &saved.object;
-    let json: Option<Value> = saved.json.as_ref().and_then(|json| read_json(json.get().as_bytes()).ok());
+    let json = saved.json.as_ref().and_then(|json| read_whole(json.get().as_bytes()).ok());
     let json = json
         .filter(Value::is_object)
         .ok_or_else(|| Outcome::new(id, State::Failed).because("Its copy cannot be read."))?;

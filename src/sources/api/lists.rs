@@ -4,10 +4,10 @@ use http::{Request, header};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::{Api, ApiError, Failure, ask, list_place, list_url, unreadable};
+use super::{Api, ApiError, Failure, ReadObject, ask, list_place, list_url, unreadable};
 use crate::{
     model::{Listing, kinds},
-    projection::{protobuf, read_json},
+    projection::protobuf,
 };
 
 /// Where a list ends.
@@ -30,7 +30,7 @@ impl Api {
     pub(crate) async fn try_list(&self, listing: &Listing, each: impl FnMut(Value)) -> Result<ListEnd, Failure> {
         let (action, url) = (list_place(listing).action("list"), page_url(listing));
         let reply = self.try_read(|| ask(&url, listing.bodies, "PartialObjectMetadataList"), &action).await?;
-        read_list(&reply.body, listing.bodies, each).ok_or_else(|| unreadable(&action).into())
+        read_list(&reply.body, listing.bodies, self.read_object, each).ok_or_else(|| unreadable(&action).into())
     }
 
     /// One page, whose items may lack the fields that are not projected.
@@ -43,7 +43,7 @@ impl Api {
         let reply = self.read(|| Request::get(&url).header(header::ACCEPT, &accept), &action).await?;
         let end = match protobuf::is_protobuf(&reply.body) {
             true => protobuf::read_shared_pods(reply.body, each).and_then(|end| ListEnd::deserialize(end).ok()),
-            false => read_list(&reply.body, true, each),
+            false => read_list(&reply.body, true, self.read_object, each),
         };
         end.ok_or_else(|| unreadable(&action))
     }
@@ -54,7 +54,7 @@ fn page_url(listing: &Listing) -> String {
 }
 
 /// Items become trees one at a time, since a tree is many times the size of its text.
-fn read_list(body: &[u8], whole: bool, mut each: impl FnMut(Value)) -> Option<ListEnd> {
+fn read_list(body: &[u8], whole: bool, read: ReadObject, mut each: impl FnMut(Value)) -> Option<ListEnd> {
     #[derive(Deserialize)]
     struct List<'a> {
         #[serde(default)]
@@ -64,7 +64,7 @@ fn read_list(body: &[u8], whole: bool, mut each: impl FnMut(Value)) -> Option<Li
     }
     let list: List = serde_json::from_slice(body).ok()?;
     for item in list.items.unwrap_or_default() {
-        let mut item = read_json(item.get().as_bytes()).ok().filter(Value::is_object)?;
+        let mut item = read(item.get().as_bytes()).ok().filter(Value::is_object)?;
         if !whole {
             item["kind"] = "PartialObjectMetadata".into();
         }

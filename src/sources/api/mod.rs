@@ -22,7 +22,10 @@ pub use super::place::{Place, list_place};
 use super::{calls::Calls, heavy, place::list_url};
 use crate::{
     model::{Listing, Unavailable, json::Fields},
-    projection::{protobuf, read_json},
+    projection::{
+        protobuf, read_json,
+        whole::{read_whole, write_whole},
+    },
 };
 
 const CALL_LIMIT: Duration = Duration::from_secs(30);
@@ -44,7 +47,10 @@ pub struct Api {
     pub calls: Arc<Calls>,
     /// Whether failures count towards `maxErrorPercent`. One broken watch must not stop every prune.
     counted: bool,
+    read_object: ReadObject,
 }
+
+type ReadObject = fn(&[u8]) -> serde_json::Result<Value>;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{action}: {cause}")]
@@ -91,11 +97,16 @@ pub enum WriteKind {
 
 impl Api {
     pub fn new(client: kube::Client) -> Self {
-        Self { client, calls: Arc::default(), counted: true }
+        Self { client, calls: Arc::default(), counted: true, read_object: read_json }
     }
 
     pub fn uncounted(&self) -> Self {
         Self { counted: false, ..self.clone() }
+    }
+
+    /// For objects that will be written again, and so must lose nothing.
+    pub(crate) fn reading_whole(&self) -> Self {
+        Self { read_object: read_whole, ..self.clone() }
     }
 
     async fn open(&self, request: Request<Body>, action: &str) -> Result<Response<Body>, Failure> {
@@ -159,7 +170,7 @@ impl Api {
     pub async fn get(&self, place: Place<'_>, body: bool) -> Result<Option<Value>, ApiError> {
         let action = place.action("get");
         match self.read(|| ask(&place.path(), body, "PartialObjectMetadata"), &action).await {
-            Ok(reply) => read_json(&reply.body).map(Some).map_err(|_| unreadable(&action)),
+            Ok(reply) => (self.read_object)(&reply.body).map(Some).map_err(|_| unreadable(&action)),
             Err(ApiError { status: 404, .. }) => Ok(None),
             Err(error) => Err(error),
         }
@@ -232,7 +243,7 @@ impl Api {
         let request = Request::builder().method(method).uri(url).header(header::CONTENT_TYPE, content);
         let (body, accept) = match kind {
             WriteKind::ReplaceLease => (protobuf::write_metadata(body), protobuf::MEDIA_TYPE),
-            _ => (body.to_string().into_bytes(), "application/json"),
+            _ => (write_whole(body).get().into(), "application/json"),
         };
         self.call(request.header(header::ACCEPT, accept), body, &place.action(verb)).await
     }

@@ -17,7 +17,7 @@ use crate::{
         kinds,
         ledger::Tally,
     },
-    projection::copies::copy,
+    projection::{copies::copy, whole::write_whole},
     rules::{delete::weight, undo::is_made_again},
     sources::{Cluster, Source},
 };
@@ -59,7 +59,11 @@ impl<'a> Capture<'a> {
 
     async fn add_read(&mut self, (object, json): Whole, weight: Tally) -> Result<(), Unavailable> {
         let known = self.seen.contains(&object.uid) || self.writer.has(&state(&object.uid, &object.resource_version));
-        if known || object.terminating() { Ok(()) } else { self.add(copy(&self.policy, &object, &json, weight)).await }
+        if known || object.terminating() {
+            Ok(())
+        } else {
+            self.add(copy(&self.policy, &object, write_whole(&json), weight)).await
+        }
     }
 
     async fn flush(&mut self) -> Result<(), Unavailable> {
@@ -147,11 +151,9 @@ impl<'a> Capture<'a> {
             let kept =
                 |(object, json): &Whole| !object.parents.is_empty() && !is_made_again(&self.policy, object, json);
             match page {
-                Ok(page) => children.extend(
-                    page.into_iter()
-                        .filter(kept)
-                        .map(|(object, json)| (copy(&self.policy, &object, &json, Tally::default()), object.parents)),
-                ),
+                Ok(page) => children.extend(page.into_iter().filter(kept).map(|(object, json)| {
+                    (copy(&self.policy, &object, write_whole(&json), Tally::default()), object.parents)
+                })),
                 Err(why) => self.read(Err(why)),
             }
         }
@@ -183,7 +185,10 @@ fn whole(cluster: &Cluster, resource: &Resource, mut json: Value) -> Whole {
 }
 
 async fn read_one(cluster: &Cluster, resource: Arc<Resource>, id: ObjectId) -> Result<Option<Whole>, Unavailable> {
-    Ok(cluster.fetch(&resource, &id, true).await?.map(|json| whole(cluster, &resource, json)))
+    Ok(cluster
+        .fetch_through(&cluster.api.reading_whole(), &resource, &id, true)
+        .await?
+        .map(|json| whole(cluster, &resource, json)))
 }
 
 async fn read_page(cluster: &Cluster, listing: Listing) -> Result<Page, Unavailable> {
@@ -191,8 +196,12 @@ async fn read_page(cluster: &Cluster, listing: Listing) -> Result<Page, Unavaila
         return Err(Unavailable("list Secrets, since it runs with --no-secrets".into()));
     }
     let (listing, mut items) = (listing.with_bodies(true), Vec::new());
-    let end =
-        cluster.api.uncounted().list(&listing, |json| items.push(whole(cluster, &listing.resource, json))).await?;
+    let end = cluster
+        .api
+        .uncounted()
+        .reading_whole()
+        .list(&listing, |json| items.push(whole(cluster, &listing.resource, json)))
+        .await?;
     let next = (!end.cursor.is_empty()).then_some(Listing { cursor: end.cursor, ..listing });
     Ok(Page { items, next, remaining: end.remaining_item_count })
 }

@@ -186,7 +186,7 @@ impl Review<'_> {
             heavy::begin().await;
         }
         let Saving { mut record, weight, along, contents, descendants, .. } = saving;
-        let own = (!known).then(|| copy(&cluster.policy(), object, &old_object(self.body), weight));
+        let own = (!known).then(|| copy(&cluster.policy(), object, old_object(self.body), weight));
         if small {
             record.objects.extend(own);
             let now = Instant::now();

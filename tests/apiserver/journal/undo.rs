@@ -170,3 +170,50 @@ fn a_full_secret_is_kept_in_several_parts() {
     undo(scene, &["secret/full", "-n", &ns]).assert_ok();
     assert!(scene.get(&full).unwrap()["data"] == full["data"]);
 }
+
+#[test]
+fn a_very_deep_or_crowded_object_comes_back_whole() {
+    let scene = keeping();
+    let deep = (0..200).fold(json!("bottom"), |inner, _| json!([inner]));
+    let spec = json!({"crowded": vec![json!({"a": 1}); 8000], "deep": deep});
+    // It is saved from its own review, from a read of it as a plan's member, and from a Namespace's list.
+    for way in ["alone", "plan", "namespace"] {
+        let patience = std::time::Duration::from_secs(300);
+        let (ns, well) = harness::wait_within("a delete that is saved in time", patience, || {
+            let (ns, person) = place(scene, way);
+            let api = format!("{ns}.example.com/v1");
+            scene.make(&crd(&api, "Well"));
+            let locked = scene.make(&object(&api, "Well", "well", &ns).labelled("prune-guard.dev/locked", "true"));
+            scene.await_refusal(&locked, "Locked", &person);
+            // The label's key alone has the guard sent this kind.
+            let change = json!({"metadata": {"labels": {"prune-guard.dev/locked": "no"}}, "spec": spec});
+            let (well, plain) = (object(&api, "Well", "well", &ns), |n| configmap(&format!("c{n}"), &ns));
+            if way == "plan" {
+                scene.argo(&ns, &[1, 2, 3].map(plain), &[plain(0), well.clone()]);
+            }
+            scene.patch(&well, change, ADMIN).assert_ok();
+            let replies = match way {
+                "alone" => vec![scene.passes(&well, &person)],
+                "plan" => vec![scene.passes(&plain(0), ARGOCD), scene.passes(&well, ARGOCD)],
+                _ => {
+                    scene.approve(&format!("namespace/{ns}"), &[], DEV_B);
+                    let reply = scene.passes(&namespace(&ns), &person);
+                    scene.gone(&namespace(&ns));
+                    vec![reply]
+                }
+            };
+            replies.iter().all(in_time).then_some((ns.clone(), well))
+        });
+        let action = format!("action/{}", history(scene, &["-n", &ns])[0].text("/id"));
+        for format in ["json", "yaml"] {
+            let printed = undo(scene, &[&action, "--dry-run", "-o", format]).assert_ok().stdout;
+            assert!(
+                spec.as_object().unwrap().values().all(|it| printed.contains(&it.to_string())),
+                "{way} as {format}"
+            );
+        }
+        undo(scene, &[&action]).assert_ok();
+        // It is too deep for the harness too, which therefore gives its text.
+        assert!(scene.get(&well).unwrap().text("/message").contains(&spec.to_string()), "{way}");
+    }
+}
