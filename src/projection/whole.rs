@@ -51,6 +51,11 @@ mod tests {
         let crowded = format!("[{}]", vec![r#"{"a":1}"#; 8000].join(","));
         for (name, value, is_set_aside) in [
             ("plain", r#"[1,"é",{"a":null}]"#.into(), false),
+            (
+                "numbers that a quick parser rounds",
+                "[0.9999999999999999,51.248178375505404,9223372036854775807]".into(),
+                false,
+            ),
             ("a user's text that looks set aside", r#""set-aside-0000000000000000:[1]""#.into(), false),
             ("deep", deep(200, r#""\"]\\""#), true),
             ("as deep as the API server stores", deep(9990, "1"), true),
