@@ -41,10 +41,12 @@ pub(crate) enum Sign {
     Delivery,
     /// The version in a Helm record failed because the guard refused a request, or was not reached.
     Refused,
+    /// A Service has no selector, so nothing would make its Endpoints again.
+    NoSelector,
 }
 
 impl Sign {
-    const KEYS: [&str; 17] = [
+    const KEYS: [&str; 18] = [
         "@address",
         "@port",
         "@storage",
@@ -62,6 +64,7 @@ impl Sign {
         "@grace",
         "@delivery",
         "@refused",
+        "@noSelector",
     ];
 
     pub fn key(self) -> &'static str {

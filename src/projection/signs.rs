@@ -40,13 +40,7 @@ pub fn of(object: &Object, json: &Value, whole: bool) -> Vec<(Sign, String)> {
             [one(Sign::Node, node(&json["spec"])), one(Sign::Grace, grace::in_force(json).map(Into::into))].concat()
         }
         kinds::STATEFUL_SET => stateful_set(object.id.name(), &json["spec"]),
-        kinds::SERVICE if matches!(object.facts(), Some(Facts::LoadBalancer { .. })) => {
-            let port = |port: &Value| format!("{}/{}", port["port"], port["protocol"].as_str().unwrap_or("TCP"));
-            each(Sign::Port, json.items("spec.ports").iter().map(port).collect())
-        }
-        kinds::SERVICE => {
-            one(Sign::Address, json.at("spec.clusterIP").as_str().filter(|ip| *ip != "None").map(Into::into))
-        }
+        kinds::SERVICE => service(object, &json["spec"]),
         kinds::INGRESS => each(Sign::Address, addresses(&json["status"])),
         _ if kind.is_added() && object.facts.is_none() => [
             each(Sign::Address, addresses(&json["status"])),
@@ -82,6 +76,17 @@ fn node(spec: &Value) -> Option<String> {
         let one_node = ["hostname", "node", "nodename", "nodeid"].contains(&last.as_str());
         (one_node && expression["operator"] == "In").then_some(format!("{key}={}", value.as_str()?))
     })
+}
+
+fn service(object: &Object, spec: &Value) -> Vec<(Sign, String)> {
+    let mut signs = if matches!(object.facts(), Some(Facts::LoadBalancer { .. })) {
+        let port = |port: &Value| format!("{}/{}", port["port"], port["protocol"].as_str().unwrap_or("TCP"));
+        spec.items("ports").iter().map(|it| (Sign::Port, port(it))).collect()
+    } else {
+        Vec::from_iter(spec["clusterIP"].as_str().filter(|ip| *ip != "None").map(|ip| (Sign::Address, ip.into())))
+    };
+    signs.extend((!spec.has("selector") && !spec.has("externalName")).then(|| (Sign::NoSelector, String::new())));
+    signs
 }
 
 fn stateful_set(name: &str, spec: &Value) -> Vec<(Sign, String)> {

@@ -14,7 +14,7 @@ use super::report::{Outcome, State};
 use crate::{
     cli::{Session, history::Present, view::progress},
     model::{Facts, KindBuf, Object, ObjectId, Resource, json::Fields, kinds},
-    rules::undo::{Manifest, give_up_taken, rank},
+    rules::undo::{Manifest, give_up_taken, is_customised, rank},
     sources::{
         Source,
         api::{ApiError, Place, WriteKind},
@@ -102,7 +102,7 @@ impl<'a> Restorer<'a> {
         let own = existing.as_ref().is_none_or(|it| it.managers.iter().any(|manager| manager.name == MANAGER));
         outcome.notes.extend(self.prepare_claim(manifest, existing.as_deref()).await?);
         if let Some(existing) = existing {
-            outcome.state = if own { State::Restored } else { State::Exists };
+            outcome.state = if own || self.fill_in(manifest).await? { State::Restored } else { State::Exists };
             lock(&self.unfinished).extend(own.then(|| (id, existing.uid.clone())));
             return self.bind(manifest, &existing.uid).await;
         }
@@ -122,7 +122,9 @@ impl<'a> Restorer<'a> {
                     return self.bind(manifest, &uid).await;
                 }
                 Err(ApiError { status: 409, .. }) if !id.is(kinds::CLAIM) => {
-                    (outcome.state, outcome.notes) = (State::Exists, Vec::new());
+                    if !self.fill_in(manifest).await? {
+                        (outcome.state, outcome.notes) = (State::Exists, Vec::new());
+                    }
                     return Ok(());
                 }
                 Err(error) => {
@@ -133,6 +135,25 @@ impl<'a> Restorer<'a> {
                 }
             }
         }
+    }
+
+    /// Kubernetes gives a Namespace a blank default account sooner than an undo can. Filling that in overwrites nothing.
+    /// Returns whether it did.
+    async fn fill_in(&self, manifest: &Manifest) -> Done<bool> {
+        let (cluster, id) = (&self.session.cluster, &manifest.old.id);
+        if !id.is(kinds::SERVICE_ACCOUNT) || id.name() != "default" {
+            return Ok(false);
+        }
+        let resource = Arc::new(self.resource(manifest)?);
+        let stored = cluster.fetch(&resource, id, true).await.map_err(|error| failure(id, error))?;
+        let Some(blank) = stored.filter(|it| !is_customised(id.kind(), it)) else { return Ok(false) };
+        if !self.dry_run {
+            let (mut patch, place) = (manifest.json.clone(), Place::new(&resource, id.namespace(), id.name()));
+            patch["metadata"]["resourceVersion"] = blank.at("metadata.resourceVersion").clone();
+            cluster.api.write_as(MANAGER, WriteKind::Merge, place, &patch).await.map_err(|error| failure(id, error))?;
+            lock(&self.unfinished).insert(id.clone(), blank.text("metadata.uid").into());
+        }
+        Ok(true)
     }
 
     /// What has the object's name, once the object itself has gone. If that cannot be read, the create will tell.

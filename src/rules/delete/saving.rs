@@ -12,6 +12,7 @@ use crate::{
         journal::{Origin, Record, Subject},
         kinds,
         ledger::{Measure, Tally},
+        signs::Sign,
     },
     rules::{
         case::{Case, Read, all, attempt, or_nothing},
@@ -107,6 +108,9 @@ pub fn effect(
     let own_action = saving.takes_others() && matches!(saving.record.origin.budget, Budget::Caller(_));
     let root = &mut saving.record.origin.root;
     *root = root.take().or(own_action.then(|| object.uid.clone()));
+    // The API server deletes a Service's Endpoints with it. That does not make the Service a root.
+    let endpoints = |_| kinds::ENDPOINTS.id(object.id.namespace(), object.id.name());
+    saving.along.extend(object.sign(Sign::NoSelector).map(endpoints));
     Ok(Some(Effect::Save(saving.into())))
 }
 

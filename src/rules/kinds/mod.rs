@@ -24,7 +24,13 @@ pub(crate) use self::namespace::listings as listings_of_namespace;
 /// The lists of what a Namespace or a CRD holds.
 pub(crate) fn listings_inside(case: &Case, container: &Object) -> Read<Vec<Listing>> {
     match container.id.kind() {
-        kinds::NAMESPACE => namespace::listings(case, container.id.name()),
+        kinds::NAMESPACE => {
+            // These keep no Namespace from being empty, but some are written by hand.
+            let endpoints = [kinds::ENDPOINTS, kinds::ENDPOINT_SLICE].map(|kind| case.catalog.get(kind));
+            let mut listings = namespace::listings(case, container.id.name())?;
+            listings.extend(endpoints.into_iter().flatten().map(|it| Listing::new(it, container.id.name())));
+            Ok(listings)
+        }
         _ => Ok(Vec::from_iter(definition::listing(container))),
     }
 }

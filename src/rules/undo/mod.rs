@@ -1,17 +1,17 @@
 //! What an undo brings back, in which order, and in which form.
 
+mod made_again;
 mod manifest;
 mod selection;
 
-use serde_json::Value;
-
 pub(crate) use self::{
+    made_again::{is_customised, is_made_again},
     manifest::{Manifest, VolumeState, give_up_taken, volume_state},
     selection::{Target, holds, select},
 };
 use crate::{
     deployers::{self, Inventory, behaviour},
-    model::{Budget, Kind, Object, ObjectId, Owner, Policy, journal::Origin, json::Fields, kinds},
+    model::{Budget, Kind, ObjectId, Owner, journal::Origin, kinds},
 };
 
 /// What others need comes first. Claims precede workloads and operators' resources, which would make empty ones.
@@ -35,18 +35,6 @@ pub(crate) fn rank(id: &ObjectId) -> usize {
     let later =
         [kind.is_added(), deployers::is_owner_kind(kind), gate].iter().rposition(|is| *is).map_or(0, |at| at + 1);
     FIRST.iter().position(|kinds| kinds.contains(&kind)).unwrap_or(FIRST.len() + later)
-}
-
-/// Whether Kubernetes makes the object again by itself, or has finished with it. An operator's child is restored: the
-/// operator may not make the same one.
-pub(crate) fn is_made_again(policy: &Policy, object: &Object, json: &Value) -> bool {
-    let controller = json.items("metadata.ownerReferences").iter().find(|parent| parent.flag("controller"));
-    let parent = controller.map(|parent| Kind::of(parent.text("apiVersion"), parent.text("kind")));
-    let of_workload = |parent: Kind| matches!(parent.group, "apps" | "batch") || parent == kinds::POD;
-    let replica = [kinds::POD, kinds::REPLICA_SET, Kind::new("apps", "ControllerRevision")].contains(&object.id.kind());
-    let made = parent.is_some_and(|parent| replica || (of_workload(parent) && object.id.is(kinds::JOB)));
-    let injected = policy.injected.iter().any(|entry| entry.matches(object)) && !json.has("imagePullSecrets");
-    made || object.finished || injected || (object.id.is(kinds::CLAIM) && parent == Some(kinds::POD))
 }
 
 /// Whether the owner for which these objects were pruned, as it is now, would prune them again.

@@ -176,6 +176,7 @@ fn a_very_deep_or_crowded_object_comes_back_whole() {
     let scene = keeping();
     let deep = (0..200).fold(json!("bottom"), |inner, _| json!([inner]));
     let spec = json!({"crowded": vec![json!({"a": 1}); 8000], "deep": deep});
+    let is_whole = |text: &str| text.replace([' ', '\n'], "").contains(&spec.to_string());
     // It is saved from its own review, from a read of it as a plan's member, and from a Namespace's list.
     for way in ["alone", "plan", "namespace"] {
         let patience = std::time::Duration::from_secs(300);
@@ -207,13 +208,53 @@ fn a_very_deep_or_crowded_object_comes_back_whole() {
         let action = format!("action/{}", history(scene, &["-n", &ns])[0].text("/id"));
         for format in ["json", "yaml"] {
             let printed = undo(scene, &[&action, "--dry-run", "-o", format]).assert_ok().stdout;
-            assert!(
-                spec.as_object().unwrap().values().all(|it| printed.contains(&it.to_string())),
-                "{way} as {format}"
-            );
+            assert!(is_whole(&printed), "{way} as {format}");
         }
         undo(scene, &[&action]).assert_ok();
         // It is too deep for the harness too, which therefore gives its text.
-        assert!(scene.get(&well).unwrap().text("/message").contains(&spec.to_string()), "{way}");
+        assert!(is_whole(scene.get(&well).unwrap().text("/message")), "{way}");
+    }
+}
+
+#[test]
+fn endpoints_and_account_settings_that_were_written_by_hand_come_back() {
+    let scene = keeping();
+    let (ns, person) = place(scene, "by-hand");
+    let ports = json!([{"port": 5432}]);
+    let database = object("v1", "Service", "db", &ns).with(json!({"spec": {"ports": ports}}));
+    let subsets = json!({"subsets": [{"addresses": [{"ip": "192.0.2.1"}], "ports": ports}]});
+    let slice = json!({"addressType": "IPv4", "endpoints": [{"addresses": ["192.0.2.2"]}], "ports": ports});
+    let settings = json!({"imagePullSecrets": [{"name": "registry"}], "automountServiceAccountToken": false});
+    let objects = [
+        database,
+        object("v1", "Endpoints", "db", &ns).with(subsets),
+        object("discovery.k8s.io/v1", "EndpointSlice", "second", &ns).with(slice),
+        object("v1", "ServiceAccount", "default", &ns).annotated("example.com/role", "reader").with(settings),
+    ]
+    .map(|object| scene.make(&object));
+    let [database, endpoints, _, account] = &objects;
+    let state = || objects.each_ref().map(|object| scene.get(object).map(as_written));
+    let (before, target) = (state(), format!("namespace/{ns}"));
+
+    scene.passes(database, &person);
+    scene.gone(endpoints);
+    says(&undo(scene, &["svc/db", "-n", &ns]).assert_ok().stdout, &["Restored 2 objects"]);
+    assert_eq!(state(), before);
+
+    scene.approve(&target, &[], DEV_B);
+    scene.passes(&namespace(&ns), &person);
+    scene.gone(&namespace(&ns));
+    says(&undo(scene, &[&target]).assert_ok().stdout, &["Restored 5 objects"]);
+    assert_eq!(state(), before);
+
+    // The account that Kubernetes makes is filled in only while it is blank.
+    for (edit, said) in
+        [(json!({}), "Restored 1 object"), (json!({"automountServiceAccountToken": true}), "Left alone")]
+    {
+        scene.passes(account, &person);
+        wait_for("a new account", || scene.get(account));
+        let edited = scene.patch(account, edit.clone(), ADMIN).assert_ok().body;
+        says(&undo(scene, &["sa/default", "-n", &ns]).assert_ok().stdout, &[said]);
+        assert_eq!(state()[3], if edit == json!({}) { before[3].clone() } else { Some(as_written(edited)) });
     }
 }
