@@ -14,6 +14,7 @@ use harness::{
     wait_for, wait_until,
 };
 use prune_guard::{
+    model::Resource,
     projection::protobuf,
     server::{listener, tls},
     sources::{
@@ -35,9 +36,10 @@ pub enum Contender {
     AdmissionPolicy,
     IdleWebhook,
     Guard,
-    /// Makes the guard's two reads for a claim and drops the answers, so its delay is the API server's.
+    /// Makes the guard's two reads for a claim and drops the answers. It and the next have the guard's match
+    /// conditions, so their delay is the API server's share of the guard's.
     ReadingWebhook,
-    /// Replaces two Leases of a ledger's size, which is the least that counting and saving a delete can ask.
+    /// Replaces a Lease and a Secret of 2 kB, which is the least that counting and saving a delete can ask.
     WritingWebhook,
 }
 
@@ -95,8 +97,16 @@ pub fn install(scene: &Scene) -> Process {
         json!({"policyName": LABEL, "validationActions": ["Deny"]}),
     ));
 
-    let [process, ..] = [Contender::IdleWebhook, Contender::ReadingWebhook, Contender::WritingWebhook]
-        .map(|it| start_webhook(scene, it, &rules));
+    let process = start_webhook(scene, Contender::IdleWebhook, &[json!({"rules": rules})]);
+    let for_deletes = |entry: &Value| {
+        let rules: Vec<_> =
+            entry["rules"].as_array()?.iter().filter(|it| it["operations"] == json!(["DELETE"])).collect();
+        Some(json!({"rules": rules, "matchConditions": entry["matchConditions"]}))
+    };
+    let entries: Vec<_> = scene.registration()["webhooks"].as_array().unwrap().iter().filter_map(for_deletes).collect();
+    for contender in [Contender::ReadingWebhook, Contender::WritingWebhook] {
+        start_webhook(scene, contender, &entries);
+    }
     scene.await_webhook_configurations();
 
     // Each must really be in the path: the checkers refuse a locked object, and the others let it go.
@@ -110,17 +120,21 @@ pub fn install(scene: &Scene) -> Process {
     process
 }
 
-fn start_webhook(scene: &Scene, contender: Contender, rules: &Value) -> Process {
+fn start_webhook(scene: &Scene, contender: Contender, entries: &[Value]) -> Process {
     let (key, address) = (contender.key(), Port::reserve().address().to_string());
     let bundle = scene.dir().join(format!("{key}.crt"));
     let mut command = scene.command(std::env::current_exe().unwrap(), &scene.service_account(GUARD, GUARD));
     let process = scene.spawn(key, command.args([IDLE_WEBHOOK, &address]).arg(&bundle));
     let bundle = wait_for(contender.title(), || std::fs::read(&bundle).ok().filter(|pem| !pem.is_empty()));
-    scene.make(&objects::webhook_configuration("Validating", key).with(json!({"webhooks": [{
-        "name": format!("{key}.bench.invalid"), "admissionReviewVersions": ["v1"], "sideEffects": "None",
-        "rules": rules, "objectSelector": contender.selector(),
-        "clientConfig": {"url": format!("https://{address}/{key}"), "caBundle": BASE64_STANDARD.encode(bundle)},
-    }]})));
+    let webhook = |(at, entry): (usize, &Value)| {
+        entry.clone().with(json!({
+            "name": format!("{key}-{at}.bench.invalid"), "admissionReviewVersions": ["v1"], "sideEffects": "None",
+            "objectSelector": contender.selector(),
+            "clientConfig": {"url": format!("https://{address}/{key}"), "caBundle": BASE64_STANDARD.encode(&bundle)},
+        }))
+    };
+    let webhooks: Vec<_> = entries.iter().enumerate().map(webhook).collect();
+    scene.make(&objects::webhook_configuration("Validating", key).with(json!({"webhooks": webhooks})));
     process
 }
 
@@ -152,7 +166,7 @@ pub fn serve_idle_webhook(address: &str, bundle_path: &str) {
     }
     async fn write_and_allow(State(api): State<Api>, body: Bytes) -> impl IntoResponse {
         static VERSIONS: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
-        tokio::join!(write_lease(&api, "bench-a", &VERSIONS[0]), write_lease(&api, "bench-b", &VERSIONS[1]));
+        tokio::join!(write(&api, &resources::LEASES, &VERSIONS[0]), write(&api, &resources::SECRETS, &VERSIONS[1]));
         allow(body).await
     }
     let now = jiff::Timestamp::now();
@@ -181,14 +195,15 @@ pub fn serve_idle_webhook(address: &str, bundle_path: &str) {
 }
 
 /// Writes as the guard writes a ledger. The text changes each time, or the API server would store nothing.
-async fn write_lease(api: &Api, name: &str, version: &AtomicU64) {
+async fn write(api: &Api, resource: &Resource, version: &AtomicU64) {
     let last = version.load(Relaxed);
-    let lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {
-        "name": name, "namespace": GUARD, "resourceVersion": (last > 0).then(|| last.to_string()),
+    let object = json!({"apiVersion": resource.api_version(), "kind": resource.kind.name, "metadata": {
+        "name": LABEL, "namespace": GUARD, "resourceVersion": (last > 0).then(|| last.to_string()),
+        "labels": {LABEL: Contender::Nothing.key()},
         "annotations": {LABEL: format!("{last:02000}")}, "managedFields": [{}],
     }});
     let how = if last == 0 { WriteKind::Create } else { WriteKind::ReplaceLease };
-    let reply = api.write(how, Place::new(&resources::LEASES, GUARD, name), &lease).await.unwrap();
+    let reply = api.write(how, Place::new(resource, GUARD, LABEL), &object).await.unwrap();
     assert!(reply.version() > last, "nothing was stored");
     version.store(reply.version(), Relaxed);
 }
