@@ -53,7 +53,7 @@ impl Manifest {
     pub fn of(old: Object, mut json: Value, has_status_subresource: bool) -> Self {
         let owner_references = json.items("metadata.ownerReferences").to_vec();
         let managed_fields = json.items("metadata.managedFields").iter().filter(|it| it["subresource"] != "status");
-        let managed_fields = managed_fields.cloned().collect();
+        let managed_fields: Vec<_> = managed_fields.cloned().collect();
         remove(&mut json, "/metadata", &SET_BY_SERVER);
         remove(&mut json, "/metadata", &["ownerReferences", "managedFields"]);
         remove(&mut json, "", if has_status_subresource { &["status"] } else { &[] });
@@ -73,7 +73,12 @@ impl Manifest {
                 }
                 remove(&mut json, "/spec", &["selector"]);
             }
-            kinds::POD => remove(&mut json, "/spec", &["nodeName", "ephemeralContainers", "priority"]),
+            kinds::POD => {
+                remove(&mut json, "/spec", &["ephemeralContainers", "priority"]);
+                // The scheduler's choice of a Node leaves no trace among the managers, and is made anew.
+                let pinned = managed_fields.iter().any(|it| it.has("fieldsV1.f:spec.f:nodeName"));
+                remove(&mut json, "/spec", if pinned { &[] } else { &["nodeName"] });
+            }
             // The token was signed for the old account. Kubernetes fills in a new one.
             kinds::SECRET if json["type"] == "kubernetes.io/service-account-token" => {
                 remove(&mut json, "", &["data"]);
@@ -159,5 +164,20 @@ pub(crate) fn volume_state(old: &Object, new_uid: Option<&str>, volume: Option<&
         },
         Some(Facts::Volume { claim: None, .. }) => VolumeState::Waiting,
         _ => VolumeState::Gone,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pod_goes_back_to_its_node_only_if_it_asked_for_that_node() {
+        for (written, node) in [("f:nodeName", "one"), ("f:containers", "")] {
+            let managers = json!([{"manager": "kubectl", "fieldsV1": {"f:spec": {written: {}}}}]);
+            let pod = json!({"metadata": {"managedFields": managers}, "spec": {"nodeName": "one"}});
+            let manifest = Manifest::of(Object::named(kinds::POD.id("shop", "web")), pod, true);
+            assert_eq!(manifest.json.text("spec.nodeName"), node);
+        }
     }
 }
