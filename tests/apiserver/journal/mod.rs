@@ -2,6 +2,7 @@
 
 mod failures;
 mod history;
+mod kinds;
 mod undo;
 mod volumes;
 
@@ -38,6 +39,16 @@ fn names(action: &Value) -> Vec<&str> {
 
 fn undo(scene: &Scene, arguments: &[&str]) -> Output {
     scene.cli(&[&["undo"], arguments].concat(), DEV_A)
+}
+
+/// The object without what the server and its controllers set.
+fn as_written(mut object: Value) -> Value {
+    let set = ["uid", "resourceVersion", "creationTimestamp", "generation", "managedFields"];
+    object["metadata"].as_object_mut().unwrap().retain(|key, _| !set.contains(&key.as_str()));
+    object["metadata"]["annotations"]["pv.kubernetes.io/bound-by-controller"] = Value::Null;
+    object["metadata"]["ownerReferences"].as_array_mut().into_iter().flatten().for_each(|it| it["uid"] = Value::Null);
+    object["status"] = Value::Null;
+    object
 }
 
 fn chunks(scene: &Scene) -> Vec<Value> {

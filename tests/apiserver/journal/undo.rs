@@ -4,16 +4,6 @@ use harness::{wait_for, wait_until};
 
 use super::*;
 
-/// The object without what the server and its controllers set.
-fn as_written(mut object: Value) -> Value {
-    let set = ["uid", "resourceVersion", "creationTimestamp", "generation", "managedFields"];
-    object["metadata"].as_object_mut().unwrap().retain(|key, _| !set.contains(&key.as_str()));
-    object["metadata"]["annotations"]["pv.kubernetes.io/bound-by-controller"] = Value::Null;
-    object["metadata"]["ownerReferences"].as_array_mut().into_iter().flatten().for_each(|it| it["uid"] = Value::Null);
-    object["status"] = Value::Null;
-    object
-}
-
 #[test]
 fn a_namespace_comes_back_as_it_was_and_on_the_same_volume() {
     let scene = keeping();
