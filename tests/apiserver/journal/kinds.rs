@@ -98,3 +98,18 @@ fn each_built_in_kind_comes_back_as_it_was() {
 fn has_parent(object: &Value) -> bool {
     object["metadata"]["ownerReferences"].is_array()
 }
+
+#[test]
+fn a_token_and_an_emptied_secret_come_back_although_no_values_are_copied() {
+    let scene = crate::shared();
+    let (ns, person) = place(scene, "no-values");
+    let token = secret("token", &ns, "hunter2").with(json!({"type": "kubernetes.io/service-account-token"}));
+    let applied = secret("emptied", &ns, "hunter2").to_string();
+    let emptied = object("v1", "Secret", "emptied", &ns).annotated("example.com/applied", &applied);
+    for (secret, key) in [(token, "kubernetes.io/service-account.name"), (emptied, "example.com/filled-by")] {
+        scene.passes(&scene.make(&secret.clone().annotated(key, "default")), &person);
+        undo(scene, &[&format!("secret/{}", secret.name()), "-n", &ns]).assert_ok();
+        let restored = scene.get(&secret).unwrap();
+        assert_eq!((&restored["metadata"]["annotations"], &restored["data"]), (&json!({key: "default"}), &Value::Null));
+    }
+}
