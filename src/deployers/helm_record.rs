@@ -121,6 +121,7 @@ fn decode<T: DeserializeOwned>(data: &str) -> Result<T, String> {
             let mut json = Vec::with_capacity(size as usize);
             let mut capped = flate2::bufread::GzDecoder::new(packed.as_slice()).take(MAX_RECORD_BYTES + 1);
             capped.read_to_end(&mut json).map_err(|_| no_release())?;
+            drop(packed);
             json
         }
         _ => packed,

@@ -13,8 +13,10 @@ use tokio::{
 
 use crate::projection::MAX_REVIEW_BYTES;
 
-/// The kibibytes of small bodies that are judged at once, and of large ones.
+/// The kibibytes of small bodies that are judged at once.
 const CAPACITY_KIB: usize = 16 * 1024;
+/// The same of large ones. That is ten full Helm records, each of which also has its release read.
+const LARGE_CAPACITY_KIB: usize = 12 * 1024;
 /// The kibibytes of large bodies that are arriving. The largest must fit.
 const ARRIVING_KIB: usize = MAX_REVIEW_BYTES / 1024;
 /// What a connection may buffer without asking, and what the smallest review counts as.
@@ -38,7 +40,7 @@ pub enum Rejection {
 impl Intake {
     pub fn new() -> Self {
         let [arriving, judging, judging_large] =
-            [ARRIVING_KIB, CAPACITY_KIB, CAPACITY_KIB].map(Semaphore::new).map(Arc::new);
+            [ARRIVING_KIB, CAPACITY_KIB, LARGE_CAPACITY_KIB].map(Semaphore::new).map(Arc::new);
         Self { arriving, judging, judging_large }
     }
 
@@ -72,6 +74,6 @@ impl Intake {
 }
 
 async fn reserve(pool: &Arc<Semaphore>, kib: usize, deadline: Instant) -> Result<OwnedSemaphorePermit, Rejection> {
-    let wanted = pool.clone().acquire_many_owned(kib.clamp(SMALL_KIB, CAPACITY_KIB) as u32);
+    let wanted = pool.clone().acquire_many_owned(kib.clamp(SMALL_KIB, LARGE_CAPACITY_KIB) as u32);
     timeout_at(deadline, wanted).await.ok().and_then(Result::ok).ok_or(Rejection::Overloaded)
 }
