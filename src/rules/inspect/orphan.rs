@@ -2,7 +2,7 @@
 
 use crate::{
     deployers,
-    model::{Kind, Object, Proof, kinds, policy::GENERATED_SECRET_LABELS},
+    model::{Object, Proof, kinds, policy::GENERATED_SECRET_LABELS},
     rules::ownership::OwnerLink,
 };
 
@@ -12,7 +12,7 @@ use crate::{
 pub fn orphaned<'a>(object: &Object, links: &'a [OwnerLink]) -> Option<&'a OwnerLink> {
     // Controllers copy labels to what they make, and Endpoints do not even name a parent.
     let made_by_controller = !object.parents.is_empty()
-        || object.id.is(Kind::new("", "Endpoints"))
+        || object.id.is(kinds::ENDPOINTS)
         || GENERATED_SECRET_LABELS.iter().any(|(label, _)| object.labels.get(label).is_some());
     let hook = deployers::is_hook(object);
     // An owner that cannot be seen or read may well list it.
