@@ -1,11 +1,8 @@
 //! Copies of whole objects, for the journal. This is the only way by which Secret data is kept.
 
-use serde_json::{
-    Value, json,
-    value::{RawValue, to_raw_value},
-};
+use serde_json::{Value, json, value::RawValue};
 
-use super::read_json;
+use super::{read_json, whole::write_whole};
 use crate::model::{Object, Policy, journal::Saved, kinds, ledger::Tally};
 
 const ACCOUNT_KEY: &str = "kubernetes.io/service-account.name";
@@ -13,19 +10,39 @@ const ACCOUNT_KEY: &str = "kubernetes.io/service-account.name";
 const MAX_NAME: usize = 253;
 
 /// `json` is the object that was projected, with its `apiVersion` and `kind`.
-pub(crate) fn copy(policy: &Policy, object: &Object, json: Box<RawValue>, weight: Tally) -> Saved {
-    let withheld = object.id.is(kinds::SECRET) && !policy.journal.secret_data;
-    let secret = withheld.then(|| read_json::<Value>(json.get().as_bytes()).unwrap_or_default());
-    let is_empty = secret.as_ref().is_some_and(|secret| secret.is_object() && secret["data"].is_null());
-    let reduced = secret.map(if is_empty { without_copies } else { keys_alone });
+pub(crate) fn copy(policy: &Policy, object: &Object, json: &Value, weight: Tally) -> Saved {
+    let holding = |json: &Value| saved(object, write_whole(json), weight);
+    if !withholds_values(policy, object) {
+        holding(json)
+    } else if json.is_object() && json["data"].is_null() {
+        holding(&without_copies(json.clone()))
+    } else {
+        Saved { without_values: true, ..holding(&keys_alone(json)) }
+    }
+}
+
+/// [`copy`] from the object's text, which is parsed only if something must be left out.
+pub(crate) fn copy_text(policy: &Policy, object: &Object, text: Box<RawValue>, weight: Tally) -> Saved {
+    if withholds_values(policy, object) {
+        copy(policy, object, &read_json(text.get().as_bytes()).unwrap_or_default(), weight)
+    } else {
+        saved(object, text, weight)
+    }
+}
+
+fn withholds_values(policy: &Policy, object: &Object) -> bool {
+    object.id.is(kinds::SECRET) && !policy.journal.secret_data
+}
+
+fn saved(object: &Object, json: Box<RawValue>, weight: Tally) -> Saved {
     Saved {
         object: object.id.clone(),
         uid: object.uid.clone(),
         resource_version: object.resource_version.clone(),
         created: object.created,
         weight,
-        without_values: withheld && !is_empty,
-        json: reduced.map_or(Some(json), |secret| to_raw_value(&secret).ok()),
+        without_values: false,
+        json: Some(json),
     }
 }
 
@@ -38,7 +55,7 @@ fn without_copies(mut secret: Value) -> Value {
 }
 
 /// An annotation can hold a copy of the whole Secret, so the only one kept is that from which a token is made again.
-fn keys_alone(secret: Value) -> Value {
+fn keys_alone(secret: &Value) -> Value {
     let (metadata, keys) = (&secret["metadata"], secret["data"].as_object().into_iter().flatten());
     json!({
         "apiVersion": secret["apiVersion"], "kind": secret["kind"], "type": secret["type"],

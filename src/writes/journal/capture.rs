@@ -17,7 +17,7 @@ use crate::{
         kinds,
         ledger::Tally,
     },
-    projection::{copies::copy, whole::write_whole},
+    projection::copies::copy,
     rules::{delete::weight, undo::is_made_again},
     sources::{Cluster, Source},
 };
@@ -59,11 +59,7 @@ impl<'a> Capture<'a> {
 
     async fn add_read(&mut self, (object, json): Whole, weight: Tally) -> Result<(), Unavailable> {
         let known = self.seen.contains(&object.uid) || self.writer.has(&state(&object.uid, &object.resource_version));
-        if known || object.terminating() {
-            Ok(())
-        } else {
-            self.add(copy(&self.policy, &object, write_whole(&json), weight)).await
-        }
+        if known || object.terminating() { Ok(()) } else { self.add(copy(&self.policy, &object, &json, weight)).await }
     }
 
     async fn flush(&mut self) -> Result<(), Unavailable> {
@@ -151,9 +147,11 @@ impl<'a> Capture<'a> {
             let kept =
                 |(object, json): &Whole| !object.parents.is_empty() && !is_made_again(&self.policy, object, json);
             match page {
-                Ok(page) => children.extend(page.into_iter().filter(kept).map(|(object, json)| {
-                    (copy(&self.policy, &object, write_whole(&json), Tally::default()), object.parents)
-                })),
+                Ok(page) => children.extend(
+                    page.into_iter()
+                        .filter(kept)
+                        .map(|(object, json)| (copy(&self.policy, &object, &json, Tally::default()), object.parents)),
+                ),
                 Err(why) => self.read(Err(why)),
             }
         }

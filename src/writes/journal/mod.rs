@@ -34,7 +34,7 @@ use crate::{
         grace::Grace,
         journal::{Origin, Record, state},
     },
-    projection::{copies::copy, old_object},
+    projection::{copies::copy_text, old_object},
     reports::message,
     rules::delete::{PlanMembers, Saving},
     sources::{Books, Cluster, Recorder, Source, heavy, lock, resources},
@@ -186,7 +186,7 @@ impl Review<'_> {
             heavy::begin().await;
         }
         let Saving { mut record, weight, along, contents, descendants, .. } = saving;
-        let own = (!known).then(|| copy(&cluster.policy(), object, old_object(self.body), weight));
+        let own = (!known).then(|| copy_text(&cluster.policy(), object, old_object(self.body), weight));
         if small {
             record.objects.extend(own);
             let now = Instant::now();

@@ -29,7 +29,7 @@ use crate::{
         json::Fields,
         kinds,
     },
-    projection::{Projector, copies::copy, whole::write_whole},
+    projection::{Projector, copies::copy},
     sources::{journal::Reader, lock},
 };
 
@@ -140,7 +140,7 @@ async fn save(writer: Arc<Writer<Memory>>, store: Arc<Memory>, origin: Origin, u
     let mut record = Record::new(Store::time(&*store), origin);
     record.subject =
         Some(Subject { object: object.id.clone(), uid: uid.clone(), would_refuse: vec![], lifted: vec![] });
-    record.objects.push(copy(&Policy::built_in(), &object, write_whole(&json), Default::default()));
+    record.objects.push(copy(&Policy::built_in(), &object, &json, Default::default()));
     let written = writer.append(record.clone(), Instant::now() + Duration::from_secs(2)).await;
     if let Err(why) = &written {
         writer.mark_incomplete(failed(&record, why)).await;
